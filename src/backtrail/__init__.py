@@ -1,0 +1,39 @@
+"""Record a multi-agent LLM program, replay it exactly, and find the step to blame."""
+
+from typing import TYPE_CHECKING, Any
+
+from backtrail.model.errors import BacktrailError
+from backtrail.runtime.markup import agent, llm, outcome, phase, receive, send, step, tag, tool
+
+if TYPE_CHECKING:
+    from backtrail.api import RunHandle, load
+    from backtrail.model.codecs import register_codec
+    from backtrail.recording import record
+
+__all__ = [
+    "BacktrailError",
+    "RunHandle",
+    "agent",
+    "llm",
+    "load",
+    "outcome",
+    "phase",
+    "receive",
+    "record",
+    "register_codec",
+    "send",
+    "step",
+    "tag",
+    "tool",
+]
+
+# This package is imported inside other people's programs, so the rest loads on first use.
+_LAZY = {"RunHandle": "api", "load": "api", "record": "recording", "register_codec": "model.codecs"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'backtrail' has no attribute '{name}'")
+    from importlib import import_module
+
+    return getattr(import_module(f"backtrail.{_LAZY[name]}"), name)

@@ -1,0 +1,1 @@
+"""The file format: append-only records, a file a process. See docs/journal.md."""

@@ -1,0 +1,78 @@
+"""Where journals live: `runs/ID/` holds `run.journal` and a journal for each process."""
+
+import fcntl
+import os
+from contextlib import suppress
+
+from backtrail.journal.reader import Journal, MakeTyped, parse
+from backtrail.journal.records import Begin, Record
+from backtrail.journal.writer import CUT_SUFFIX, Writer
+from backtrail.model.values import untyped
+
+RUN_JOURNAL = "run.journal"
+
+
+def store_directory() -> str:
+    return os.path.abspath(os.path.expanduser(os.environ.get("BACKTRAIL_DIR") or ".backtrail"))
+
+
+class RunFolder:
+    def __init__(self, store: str, id: str) -> None:
+        self.store = store
+        self.id = id
+        self.path = os.path.join(store, "runs", id)
+        self.marker = os.path.join(store, "pending", id)
+
+    @classmethod
+    def at(cls, path: str) -> "RunFolder":
+        return cls(os.path.dirname(os.path.dirname(path)), os.path.basename(path))
+
+    @classmethod
+    def create(cls, store: str, begin: Begin) -> "tuple[RunFolder, Writer]":
+        """A new run, and the writer of its `run.journal`."""
+        if not os.path.isdir(store) or not os.listdir(store):
+            os.makedirs(store, mode=0o700, exist_ok=True)
+            with open(os.path.join(store, ".gitignore"), "w") as ignore:
+                ignore.write("*\n")
+        for part in ("runs", "pending"):
+            os.makedirs(os.path.join(store, part), mode=0o700, exist_ok=True)
+        folder = cls(store, os.urandom(8).hex())
+        os.mkdir(folder.path, 0o700)
+        writer = Writer(os.path.join(folder.path, RUN_JOURNAL))
+        writer.append(begin)
+        folder.flag_for_index()
+        return folder, writer
+
+    def flag_for_index(self) -> None:
+        os.makedirs(os.path.dirname(self.marker), mode=0o700, exist_ok=True)
+        os.close(os.open(self.marker, os.O_WRONLY | os.O_CREAT, 0o600))
+
+    def new_journal(self) -> Writer:
+        return Writer(os.path.join(self.path, f"{os.getpid()}-{os.urandom(4).hex()}.journal"))
+
+    def amend(self, record: Record) -> None:
+        """Add a record to a finished run. It gets a file of its own, as another's end may be torn."""
+        writer = self.new_journal()
+        writer.append(record)
+        writer.close()
+        self.flag_for_index()
+
+    def files(self) -> list[str]:
+        return sorted(name for name in os.listdir(self.path) if name.endswith((".journal", CUT_SUFFIX)))
+
+    def read(self, make_typed: MakeTyped = untyped) -> dict[str, Journal]:
+        journals = {}
+        for name in self.files():
+            with open(os.path.join(self.path, name), "rb") as file:
+                journals[name] = parse(file.read(), make_typed)
+        return journals
+
+    def is_live(self) -> bool:
+        """Whether any process still has one of the run's journals open."""
+        for name in self.files():
+            with suppress(OSError), open(os.path.join(self.path, name), "rb") as file:
+                try:
+                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    return True
+        return False

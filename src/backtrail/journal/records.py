@@ -1,0 +1,150 @@
+"""Every kind of record. Fields are stored by position, so new ones go last and need a default."""
+
+from typing import Literal, TypeAlias
+
+from msgspec import Struct, field
+
+from backtrail.model.failure import Failure
+from backtrail.model.step import Status
+from backtrail.model.values import Value
+
+ROOT = 0  # the id of the run's own step
+
+
+class _Record(Struct, array_like=True, gc=False):
+    pass
+
+
+class Begin(_Record, tag=1):
+    """What was run."""
+
+    time: int
+    name: str | None
+    command: list[str]
+    executable: str
+    cwd: str
+    git_commit: str | None = None
+    expect: str | None = None
+    hash_seed: str | None = None
+    rerun_of: str | None = None
+    # For a `record()` block, the runs of the blocks that its process had entered before it.
+    earlier_blocks: list[str] | None = None
+
+
+class Exit(_Record, tag=2):
+    time: int
+    code: int  # negative for a signal
+
+
+class Outcome(_Record, tag=3):
+    time: int
+    passed: bool
+    reason: str | None = None
+    marked: bool = False  # given afterwards, which overrules the program
+
+
+class Process(_Record, tag=4):
+    time: int
+    lane: int
+    python: str
+    credentials: list[str] = field(default_factory=list)  # the names of variables
+
+
+class Context(_Record, tag=5):
+    """Installed packages, or the settings that the program took from its environment."""
+
+    packages: dict[str, str] = field(default_factory=dict)
+    variables: dict[str, str | None] = field(default_factory=dict)
+
+
+class Start(_Record, tag=6):
+    id: int
+    parent: int
+    lane: int
+    time: int
+    kind: str
+    name: str
+    input: Value
+    source: str | None
+    details: dict[str, Value] | None = None
+    origin: int | None = None  # in a rerun, the recorded step that this one was matched with
+    inner_lane: int | None = None  # the lane inside this step, if that is not its id
+
+
+class Piece(_Record, tag=7):
+    """A part of a streamed result."""
+
+    id: int
+    time: int
+    value: Value
+
+
+class End(_Record, tag=8):
+    id: int
+    time: int
+    status: Status
+    output: Value = None
+    error: Failure | None = None
+
+
+class Reading(_Record, tag=9):
+    """What a clock or a random source told the program."""
+
+    lane: int
+    source: str
+    value: Value
+
+
+class Turn(_Record, tag=10):
+    """A moment that is no step, but whose order matters: a timer fired, a wait ended, a task finished."""
+
+    lane: int
+    label: str
+    nth: int
+    time: int
+    since: int  # when the timer, wait or task began
+    value: Value = None
+    timed_out: bool = False
+
+
+class Text(_Record, tag=11):
+    stream: Literal["stdin", "stdout"]
+    step: int
+    time: int
+    data: bytes
+
+
+class Tag(_Record, tag=12):
+    key: str
+    value: str
+
+
+class Note(_Record, tag=13):
+    """A remark on the recording itself, such as something that it does not hold."""
+
+    topic: str
+    subject: str
+    step: int
+    lane: int
+    time: int
+    source: str | None = None
+
+
+class Stop(_Record, tag=14):
+    """Why a rerun left its recording."""
+
+    time: int
+    verdict: Literal["reordered", "diverged", "not_replayable"]
+    reason: str
+    expected: int | None = None  # a step of the recording
+    actual: int | None = None  # a step of the rerun
+
+
+class Uncaught(_Record, tag=15):
+    time: int
+    error: Failure
+
+
+Record: TypeAlias = (
+    Begin | Exit | Outcome | Process | Context | Start | Piece | End | Reading | Turn | Text | Tag | Note | Stop | Uncaught
+)

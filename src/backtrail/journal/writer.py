@@ -1,0 +1,102 @@
+"""Append records to a file: one write each, so that a killed program loses nothing."""
+
+import fcntl
+import os
+from contextlib import suppress
+from os import write
+
+from msgspec.msgpack import Ext
+from xxhash import xxh3_64_intdigest
+
+from backtrail.journal.framing import FRAME, HEADER
+from backtrail.journal.pool import Pool, encode
+from backtrail.journal.records import End, Record, Start
+from backtrail.model.snapshot import Camera
+from backtrail.model.values import Value
+
+CUT_SUFFIX = ".cut"
+_pack = FRAME.pack
+
+
+class Writer:
+    """Holds a shared lock on its file, which tells readers that the process is alive.
+
+    Opening may raise OSError. Writing never does: after a failure the file is marked as cut, and the user is told.
+    """
+
+    def __init__(self, path: str | None) -> None:
+        self.path = path
+        self._pool = Pool()
+        self._descriptor = -1
+        if path is None:
+            return
+        opened = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        try:
+            # Out of the way of the low numbers, which a program may close and then reuse.
+            self._descriptor = fcntl.fcntl(opened, fcntl.F_DUPFD_CLOEXEC, 200)
+        except OSError:
+            self._descriptor = opened
+        else:
+            os.close(opened)
+        with suppress(OSError):  # not every file system has locks
+            fcntl.flock(self._descriptor, fcntl.LOCK_SH)
+        if not os.fstat(self._descriptor).st_size:
+            write(self._descriptor, HEADER)
+
+    def append(self, record: Record) -> None:
+        if self._descriptor < 0:
+            return
+        try:
+            try:
+                data = encode(record)
+            except (UnicodeError, OverflowError):
+                data = encode(_mended(record))
+            fresh: dict[bytes, Ext] | None = None
+            if len(data) > 512:
+                if type(record) is Start:
+                    record.input = self._pool.share(record.input, fresh := {})
+                elif type(record) is End:
+                    record.output = self._pool.share(record.output, fresh := {})
+                data = encode(record)
+            frame = _pack(len(data), xxh3_64_intdigest(data)) + data
+            if write(self._descriptor, frame) < len(frame):
+                raise OSError("no space left on the device")
+            if fresh:
+                self._pool.commit(fresh)
+        except Exception as error:
+            self._give_up(error)
+
+    def close(self) -> None:
+        descriptor, self._descriptor = self._descriptor, -1
+        with suppress(OSError):
+            os.close(descriptor)
+
+    def _give_up(self, error: Exception) -> None:
+        if self._descriptor < 0:
+            return
+        self.close()
+        with suppress(OSError):  # a rename needs no free space
+            os.rename(f"{self.path}", f"{self.path}{CUT_SUFFIX}")
+        warn(f"recording stopped, because {self.path} cannot be written: {error}. The program carries on.")
+
+
+def _mended(record: Record) -> Record:
+    """Parsed JSON may hold a huge integer, and a name or a path may hold bytes that are not UTF-8."""
+
+    def readable(value: Value) -> Value:
+        if isinstance(value, list):
+            return [readable(item) for item in value]
+        if isinstance(value, dict):
+            return {readable(key): readable(item) for key, item in value.items()}
+        return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
+
+    for name in record.__struct_fields__:
+        mend = Camera().take if name in ("input", "output", "value") else readable
+        setattr(record, name, mend(getattr(record, name)))
+    return record
+
+
+def warn(message: str) -> None:
+    """Tell the user, without touching the program's own `sys.stderr`."""
+    with suppress(OSError):
+        write(2, f"backtrail: {message}\n".encode(errors="replace"))

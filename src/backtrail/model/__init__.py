@@ -1,0 +1,1 @@
+"""Steps, runs, selectors, and values with their encoding. No I/O."""

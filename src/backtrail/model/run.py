@@ -1,0 +1,101 @@
+"""One execution of a program."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+from backtrail.model.conversation import Usage
+from backtrail.model.errors import BacktrailError
+from backtrail.model.selector import select
+from backtrail.model.step import Step
+
+RunStatus: TypeAlias = Literal["ok", "failed", "crashed", "running", "unknown"]
+
+
+class Gap(Struct, frozen=True):
+    """Something that the run used or made, and that its recording does not hold."""
+
+    topic: str  # network, subprocess, database, file written, file read, value, tool, hook or journal
+    subject: str
+    step: str | None = None
+    source: str | None = None
+
+
+class Printed(Struct):
+    step: str
+    time: int
+    text: str
+
+
+@dataclass(eq=False, kw_only=True, repr=False)
+class Run:
+    """`steps` is in start order, and begins with the step of kind `run`."""
+
+    id: str
+    steps: list[Step]
+    status: RunStatus
+    name: str | None = None
+    reason: str | None = None  # why it failed or crashed
+    tested: bool = False  # whether `--expect`, `outcome` or `mark` gave the status
+    exit_code: int | None = None
+    command: list[str] = field(default_factory=list)
+    cwd: str | None = None
+    git_commit: str | None = None
+    python: str | None = None
+    packages: dict[str, str] = field(default_factory=dict)
+    tags: dict[str, str] = field(default_factory=dict)
+    rerun_of: str | None = None
+    printed: list[Printed] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+
+    @property
+    def root(self) -> Step:
+        return self.steps[0]
+
+    @property
+    def label(self) -> str:
+        """A short way to name this run in a command."""
+        return self.id[:8]
+
+    @cached_property
+    def stdout(self) -> str:
+        return "".join(piece.text for piece in self.printed)
+
+    @cached_property
+    def tokens(self) -> Usage:
+        return sum((step.tokens for step in self.steps if step.tokens), Usage())
+
+    @property
+    def cost(self) -> float | None:
+        """In US dollars, over the calls whose model has a known price."""
+        costs = [step.cost for step in self.steps if step.cost is not None]
+        return sum(costs) if costs else None
+
+    @cached_property
+    def by_id(self) -> dict[str, Step]:
+        return {step.id: step for step in self.steps}
+
+    @cached_property
+    def children(self) -> dict[str, list[Step]]:
+        children: dict[str, list[Step]] = {step.id: [] for step in self.steps}
+        for step in self.steps:
+            if step.parent is not None:
+                children[step.parent].append(step)
+        return children
+
+    def select(self, selector: str) -> list[Step]:
+        """The steps that `selector` names. It is an error to name none."""
+        return select(self.steps, selector)
+
+    def step(self, selector: str) -> Step:
+        """The one step that `selector` names."""
+        first, *others = self.select(selector)
+        if others:
+            listed = "".join(f"\n  {step.address}" for step in (first, *others[:9]))
+            raise BacktrailError(f"'{selector}' matches {len(others) + 1} steps. Name one, such as:{listed}")
+        return first
+
+    def __repr__(self) -> str:
+        return f"<Run {self.label} {self.status}, {len(self.steps)} steps>"

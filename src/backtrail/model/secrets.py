@@ -1,0 +1,151 @@
+"""Replace credentials with masks, such as `[secret:OPENAI_API_KEY]` or `[secret:2]`, before anything is stored.
+
+A credential that was recognised once is remembered, so that it is masked when it returns by another path.
+"""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import count
+from urllib.parse import quote
+
+from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
+
+from backtrail.model import credentials
+
+MASK = re.compile(r"\[secret:(\w+)\]")
+REMEMBERED = 256  # besides those in the environment; the oldest is forgotten first
+
+_CLUES = (*credentials.SHAPE_PREFIXES, *credentials.NAME_ENDINGS)
+_DISTINCTIVE = re.compile(r".{8}|(?=.*[^A-Za-z])(?=.*\D).{6}", re.DOTALL)
+
+
+class Secrets:
+    def __init__(self) -> None:
+        self._from_environment: dict[bytes, bytes] = {}
+        self._learned: dict[bytes, bytes] = {}
+        self._numbers = count(1)
+        self._rebuild()
+
+    def learn_environment(self, environment: Mapping[str, str]) -> list[str]:
+        """Remember the credentials among these variables, and return their names."""
+        names = [name for name, value in environment.items() if credentials.is_credential_variable(name, value)]
+        for name in names:
+            self._remember(environment[name], variable_mask(name), self._from_environment)
+        return names
+
+    def hide(self, secret: str) -> str:
+        """The mask for a value that is known to be a credential."""
+        scheme, _, token = secret.partition(" ")
+        if token and scheme.lower() in ("bearer", "basic", "token"):
+            return f"{scheme} {self.hide(token)}"
+        if MASK.fullmatch(secret):
+            return secret
+        data = secret.encode(errors="replace")
+        if known := self._from_environment.get(data) or self._learned.get(data):
+            return known.decode()
+        mask = f"[secret:{next(self._numbers)}]"
+        self._remember(secret, mask, self._learned)
+        return mask
+
+    def mask_field(self, name: str, value: str) -> str:
+        return self.hide(value) if credentials.is_credential(name, value) else self.mask_text(value)
+
+    def mask_command(self, words: Sequence[str]) -> list[str]:
+        masked = []
+        for before, word in zip(["", *words], words, strict=False):
+            name, equals, value = word.partition("=")
+            if equals and credentials.is_credential_variable(name.replace("-", "_"), value):
+                masked.append(f"{name}={self.hide(value)}")
+            elif before.startswith("--") and "=" not in before and not word.startswith("-"):
+                masked.append(self.mask_field(before, word))
+            else:
+                masked.append(self.mask_text(word))
+        return masked
+
+    def mask_text(self, text: str) -> str:
+        data = text.encode(errors="surrogatepass")
+        masked = self.mask(data)
+        return text if masked is data else masked.decode(errors="surrogatepass")
+
+    def mask(self, data: bytes) -> bytes:
+        """`data` itself if it holds no credential, or else a masked copy."""
+        if not self.clues(data) or not list(self.find(data)):
+            return data
+        # The look above may have learned a credential that also stands earlier in the same text.
+        parts, done = [], 0
+        for start, end, mask in self.find(data):
+            parts += (data[done:start], mask)
+            done = end
+        return b"".join((*parts, data[done:]))
+
+    def find(self, data: bytes) -> Iterator[tuple[int, int, bytes]]:
+        """The start, end and mask of each credential in `data`."""
+        clues, masks = self._index
+        done = 0
+        for clue, start, end in clues(data):
+            if start < done:
+                continue
+            if clue >= len(_CLUES):
+                if end - start >= 12 or not _within_word(data, start, end):
+                    done = end
+                    yield start, end, masks[clue - len(_CLUES)]
+                continue
+            is_shape = clue < len(credentials.SHAPE_PREFIXES)
+            if found := credentials.SHAPES.match(data, start) if is_shape else _assigned(data, end):
+                start, done = found.span(found.lastgroup or 0)
+                mask = self.hide(data[start:done].decode(errors="replace")).encode()
+                if mask != data[start:done]:
+                    yield start, done, mask
+
+    def _remember(self, secret: str, mask: str, table: dict[bytes, bytes]) -> None:
+        # A short, common word cannot be told from the same word in ordinary text.
+        if not _DISTINCTIVE.match(secret) or MASK.search(secret):
+            return
+        data = secret.encode(errors="replace")
+        if data in table:
+            return
+        for spelling in {data, json.dumps(secret)[1:-1].encode(), quote(data, safe="").encode()}:
+            table[spelling] = mask.encode()
+        for oldest in list(self._learned)[:-REMEMBERED]:
+            self._learned.pop(oldest, None)
+        self._rebuild()
+
+    def _rebuild(self) -> None:
+        while True:
+            known = self._learned | self._from_environment
+            # Leftmost matching lets the library use SIMD, which is fifteen times quicker.
+            automaton = BytesAhoCorasick([*_CLUES, *known], MatchKind.LeftmostLongest, Implementation.ContiguousNFA)
+            self._index = automaton.find_matches_as_indexes, list(known.values())
+            self.clues = automaton.find_matches_as_indexes
+            if known == self._learned | self._from_environment:  # or another thread learned one meanwhile
+                return
+
+
+def variable_mask(name: str) -> str:
+    return "[secret:{}]".format(re.sub(r"\W", "_", name, flags=re.ASCII))
+
+
+def unmask(text: str, environment: Mapping[str, str]) -> str:
+    """Put back the credentials that `environment` has. Other masks stand in for their values."""
+    return MASK.sub(lambda mask: environment.get(mask[1], mask[0]), text)
+
+
+def _assigned(data: bytes, name_end: int) -> re.Match[bytes] | None:
+    if data[name_end - 7 : name_end + 1] == b"dentials":
+        name_end += 1
+    found = credentials.ASSIGNMENT.match(data, name_end)
+    name = found and credentials.NAME_BEFORE.search(data, max(0, name_end - 40), name_end)
+    if not (found and name):
+        return None
+    value = found[found.lastgroup or 0].decode(errors="replace")
+    return found if credentials.is_credential(name[0].decode(), value) else None
+
+
+def _within_word(data: bytes, start: int, end: int) -> bool:
+    escaped = data[max(0, start - 2) : start - 1] == b"\\"
+    neighbours = (b"" if escaped else data[max(0, start - 1) : start], data[end : end + 1])
+    return any(byte.isalnum() or byte == b"_" for byte in neighbours)
+
+
+secrets = Secrets()

@@ -1,0 +1,69 @@
+"""One thing that a program did."""
+
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+from backtrail.model.conversation import Message, Usage
+from backtrail.model.failure import Failure
+from backtrail.model.values import Value
+
+KINDS = ("run", "phase", "agent", "llm", "tool", "http", "send", "receive", "memory", "state", "decision", "step")
+EFFECTS = frozenset(("llm", "tool", "http"))  # answered from the recording, where other steps execute
+MESSAGES = frozenset(("send", "receive"))  # executed, and compared with the recording
+
+Status: TypeAlias = Literal["ok", "error", "cancelled", "abandoned", "unfinished"]
+
+
+class Attempt(Struct):
+    """A try that failed, after which the same request was sent again."""
+
+    id: str
+    start: int
+    end: int | None
+    error: Failure | None
+
+
+class Step(Struct, kw_only=True, eq=False):
+    """Values are plain data, and times are nanoseconds since the epoch."""
+
+    id: str
+    parent: str | None
+    kind: str
+    name: str
+    address: str = ""
+    agent: str | None = None
+    phase: str | None = None
+    status: Status = "unfinished"
+    input: Value = None
+    output: Value = None
+    error: Failure | None = None
+    start: int
+    end: int | None = None
+    source: str | None = None
+    lane: int = 0  # steps with the same lane ran one after another, in one thread or task
+    origin: str | None = None  # in a rerun, the recorded step that this one stands for
+    inferred: bool = False  # worked out from other steps, not observed
+    outlived: bool = False  # still running when a timeout expired
+    retries: tuple[Attempt, ...] = ()
+    fault: Value = None
+
+    # Model calls
+    model: str | None = None
+    parameters: dict[str, Value] | None = None
+    messages: tuple[Message, ...] = ()
+    reply: Message | None = None
+    tokens: Usage | None = None
+    cost: float | None = None
+
+    # Tools and messages
+    access: str | None = None
+    channel: str | None = None
+    link: str | None = None  # a receive's send, or the model call that asked for a tool
+
+    @property
+    def seconds(self) -> float | None:
+        return None if self.end is None else (self.end - self.start) / 1e9
+
+    def __repr__(self) -> str:
+        return f"<Step {self.address} {self.status}>"

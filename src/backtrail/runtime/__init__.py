@@ -1,0 +1,1 @@
+"""What runs inside the recorded program: its context, the boundary, and the hooks on the standard library."""

@@ -1,0 +1,88 @@
+"""The boundary: every step that a program takes begins and ends here."""
+
+from __future__ import annotations
+
+from time import perf_counter_ns
+from typing import Any
+
+from backtrail.journal.records import End, Piece, Start
+from backtrail.model.failure import Failure, capture
+from backtrail.model.step import EFFECTS, Status
+from backtrail.model.values import Value, short_name
+from backtrail.runtime.clock import EPOCH, now
+from backtrail.runtime.context import Place
+from backtrail.runtime.decisions import Halt, Script
+
+# Exceptions, by name, with which a framework steers rather than fails.
+CONTROL_FLOW: set[str] = {"GeneratorExit"}
+
+
+class Call(Place):
+    """A step in progress, and the place of the code inside it. It is in the journal before that code runs."""
+
+    script: Script | None = None
+    ended = False
+    keeps_pieces = True
+
+    def __init__(
+        self,
+        place: Place,
+        kind: str,
+        name: str,
+        input: Value,
+        source: str | None,
+        details: dict[str, Value] | None = None,
+    ) -> None:
+        session = self.session = place.session
+        self.outer = place
+        self.kind = kind
+        self.name = name
+        self.step = self.lane = id = next(session.ids)
+        self.covered = kind in EFFECTS or place.covered
+        place.used = True
+        start = Start(id, place.step, place.lane, EPOCH + perf_counter_ns(), kind, name, input, source, details)
+        if session.interceptors and not place.covered:
+            for interceptor in session.interceptors:
+                self.script = self.script or interceptor.before(self, start)
+        session.write(start)
+
+    def piece(self, value: Any) -> None:
+        if self.keeps_pieces:
+            self.session.write(Piece(self.step, now(), self.session.results.take(value)))
+            self._report_losses()
+
+    def finish(self, result: Any) -> None:
+        session = self.session
+        if self.kind not in EFFECTS:
+            return self.end("ok", session.inputs.take(result))
+        output = session.results.take(result)
+        if session.results.lost:
+            self._report_losses()
+        return self.end("ok", output)
+
+    def fail(self, error: BaseException) -> None:
+        names = {cls.__name__ for cls in type(error).__mro__}
+        if isinstance(error, Halt):
+            self.end("unfinished")
+        elif "CancelledError" in names and not isinstance(error, Exception):
+            self.end("cancelled")
+        elif self.kind not in EFFECTS and (names & CONTROL_FLOW or (isinstance(error, SystemExit) and not error.code)):
+            self.end("ok")
+        else:
+            self.end("ok" if names & CONTROL_FLOW else "error", error=capture(error))
+
+    def end(self, status: Status, output: Value = None, error: Failure | None = None, time: int = 0) -> None:
+        if self.ended:
+            return
+        self.ended = True
+        session = self.session
+        session.write(End(self.step, time or EPOCH + perf_counter_ns(), status, output, error))
+        for interceptor in session.interceptors:
+            interceptor.after(self)
+
+    def _report_losses(self) -> None:
+        lost = self.session.results.lost
+        for name in list(lost):
+            lost.discard(name)
+            if self.kind in EFFECTS and self.outer and not self.outer.covered:
+                self.session.note(self, "value", short_name(name))

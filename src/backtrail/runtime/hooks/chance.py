@@ -1,0 +1,45 @@
+"""Random numbers and UUIDs. `os.urandom` and `secrets` are never touched, as they make keys."""
+
+import os
+import random
+import sys
+import uuid
+from typing import Any
+
+from backtrail.runtime.appcode import app_caller
+from backtrail.runtime.context import current, exposed
+from backtrail.runtime.hooks.readings import Recorded
+from backtrail.runtime.patching import patch, replace
+
+
+class _UuidSource:
+    """Stands in for `os` inside `uuid`, which also reaches a `uuid4` that was imported or stored earlier."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(os, name)
+
+    def urandom(self, size: int) -> Any:
+        live = os.urandom(size)
+        if (place := exposed()) and (caller := app_caller(sys._getframe(1))):
+            return place.session.reading(place, f"uuid.uuid4 in {caller.f_code.co_name}", live)
+        if (place := current()) and place.session.past:
+            place.session.past.invented(live)
+        return live
+
+
+def install() -> None:
+    vars(uuid)["os"] = _UuidSource()
+    for name in vars(uuid).keys() & {"uuid1", "uuid6", "uuid7"}:
+        replace(uuid, name, Recorded(getattr(uuid, name), f"uuid.{name}"))
+
+    # Every other function of the module draws through these two, so `choice` and `shuffle` keep their objects.
+    for name in ("random", "getrandbits"):
+        recorded = Recorded(getattr(random, name), f"random.{name}")
+        setattr(vars(random)["_inst"], name, recorded)
+        replace(random, name, recorded)
+
+    @patch(random.Random, "seed")
+    def seed(original: Any, generator: random.Random, a: Any = None, *args: Any, **kwargs: Any) -> None:
+        if a is None and (place := exposed()) and app_caller(sys._getframe(2)):
+            a = place.session.reading(place, "random.seed", int.from_bytes(os.urandom(32)))
+        original(generator, a, *args, **kwargs)

@@ -1,0 +1,99 @@
+"""Notice what the program touches that is not recorded. A replay refuses the network and new processes."""
+
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from backtrail.runtime.appcode import app_caller
+from backtrail.runtime.context import Place, current
+
+_WRITING = os.O_WRONLY | os.O_RDWR
+_UNREMARKABLE = ("__pycache__", "/dev/", "/proc/", ".journal", "/pending/")
+# These ask about the machine, as SDKs do for their User-Agent.
+_HARMLESS_CALLERS = {"platform", "ctypes.util", "uuid", "distro.distro"}
+
+
+def install() -> None:
+    sys.addaudithook(_audit)
+
+
+def _audit(event: str, arguments: tuple[Any, ...]) -> None:
+    if event in _HANDLERS and (place := current()):
+        _HANDLERS[event](place, *arguments)
+
+
+def _reach(place: Place, topic: str, subject: str) -> None:
+    if place.covered:
+        return
+    frame: Any = sys._getframe()
+    while frame and frame.f_globals.get("__name__") not in _HARMLESS_CALLERS:
+        frame = frame.f_back
+    if frame is None:
+        place.session.note(place, topic, subject)
+        if place.session.past:
+            place.session.past.reach_outside(topic, subject)
+
+
+def _connect(place: Place, _socket: object, address: Any) -> None:
+    if address is not None:
+        _reach(place, "network", f"{address[0]}:{address[1]}" if isinstance(address, tuple) else _text(address))
+
+
+def _look_up(place: Place, host: Any, port: object = None, *_: object) -> None:
+    # A server looks up its own address, and a number needs no name server.
+    if host and host != "localhost" and _text(host).strip("0123456789.:"):
+        _reach(place, "network", _text(host) + (f":{port}" if port else ""))
+
+
+def _spawn(place: Place, program: Any, arguments: Any = None, *_: object) -> None:
+    words = [_text(word) for word in arguments] if isinstance(arguments, list | tuple) else [_text(program)]
+    command = words[2] if words[1:2] == ["-c"] and words[0].endswith("sh") and len(words) > 2 else " ".join(words)
+    _reach(place, "subprocess", os.path.basename((command.split() or [""])[0]))  # arguments may hold credentials
+
+
+def _open(place: Place, path: Any, _mode: object, flags: int) -> None:
+    if isinstance(path, int):
+        return
+    if flags & _WRITING:
+        _write(place, path)
+    elif not place.covered and _is_read_by_app():
+        place.session.note(place, "file read", _text(path))
+
+
+def _is_read_by_app() -> bool:
+    frame: Any = sys._getframe(3)
+    while frame and str(frame.f_globals.get("__name__")).startswith("pathlib"):
+        frame = frame.f_back
+    return bool(frame) and app_caller(frame) is frame and "import" not in frame.f_code.co_name
+
+
+def _write(place: Place, path: Any, *_: object) -> None:
+    name = _text(path)
+    if not any(part in name for part in _UNREMARKABLE):
+        place.session.note(place, "file written", name)
+
+
+def _database(place: Place, name: Any) -> None:
+    if _text(name) != ":memory:":
+        place.session.note(place, "database", _text(name))
+
+
+def _text(value: Any) -> str:
+    return os.fsdecode(value) if isinstance(value, bytes | os.PathLike) else str(value)
+
+
+_HANDLERS: dict[str, Callable[..., None]] = {
+    "socket.connect": _connect,
+    "socket.sendto": _connect,
+    "socket.sendmsg": _connect,
+    "socket.getaddrinfo": _look_up,
+    "socket.gethostbyname": _look_up,
+    "subprocess.Popen": _spawn,
+    "os.system": _spawn,
+    "os.exec": _spawn,
+    "os.posix_spawn": _spawn,
+    "open": _open,
+    "os.rename": lambda place, _source, target, *_: _write(place, target),
+    "sqlite3.connect": _database,
+}

@@ -1,0 +1,152 @@
+"""What a program may say about itself. All of it does nothing when no recording is on."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, TypeVar, cast, overload
+
+from backtrail.runtime.context import PLACE, Place, current
+from backtrail.runtime.decisions import advance
+from backtrail.runtime.tracing import traced
+
+if TYPE_CHECKING:
+    from backtrail.runtime.boundary import Call
+
+F = TypeVar("F", bound=Callable[..., Any])
+T = TypeVar("T")
+Access: TypeAlias = Literal["pure", "read", "write"]
+
+
+class Decorator:
+    def __init__(self, kind: str, name: str | None, details: dict[str, Any] | None = None) -> None:
+        self._kind, self._name, self._details = kind, name, details
+
+    def __call__(self, function: F) -> F:
+        if isinstance(function, staticmethod | classmethod):
+            return cast(F, type(function)(self(function.__func__)))
+        if isinstance(function, type) or not callable(function):
+            raise TypeError(f"backtrail.{self._kind} decorates a function or a method, not {function!r}.")
+        name = self._name or getattr(function, "__name__", type(function).__name__)
+        return cast(F, traced(function, self._kind, str(name), self._details))
+
+
+class Scope(Decorator):
+    """A decorator that is also a context manager. In a `with` block, set `output` to record a result."""
+
+    def __init__(self, kind: str, name: str | None, input: Any = None) -> None:
+        super().__init__(kind, name)
+        self._input = input
+        self._entered: list[tuple[Call | None, Place | None]] = []
+        self.output: Any = None
+
+    def __enter__(self) -> Self:
+        place = current()
+        call = place and _open(place, self._kind, self._name or self._kind, self._input)
+        self._entered.append((call, place))
+        if call:
+            PLACE.set(call)
+        return self
+
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
+        here = current()
+        # Several tasks may be inside one Scope object at once.
+        entry = next((entry for entry in self._entered if entry[0] is here), self._entered[-1])
+        self._entered.remove(entry)
+        call, outside = entry
+        if call is None:
+            return
+        if here and call in here.outward():
+            PLACE.set(outside)
+        if error is None:
+            call.finish(self.output)
+        else:
+            call.fail(error)
+
+    async def __aenter__(self) -> Self:
+        return self.__enter__()
+
+    async def __aexit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
+        self.__exit__(_type, error, _traceback)
+
+
+class ScopeKind:
+    def __init__(self, kind: str, doc: str) -> None:
+        self.__name__, self.__doc__ = kind, doc
+
+    @overload
+    def __call__(self, name: F, /) -> F: ...
+    @overload
+    def __call__(self, name: str | None = None, *, input: Any = None) -> Scope: ...
+    def __call__(self, name: Any = None, *, input: Any = None) -> Any:
+        return Scope(self.__name__, None)(name) if _is_function(name) else Scope(self.__name__, name, input)
+
+
+agent = ScopeKind("agent", "Name the agent that the enclosed steps belong to.")
+phase = ScopeKind("phase", "Name a stage of the run, such as planning or review.")
+step = ScopeKind("step", "Record a span of your own. Its code executes in a replay too.")
+
+
+@overload
+def tool(name: F, /) -> F: ...
+@overload
+def tool(name: str | None = None, *, access: Access = "write") -> Decorator: ...
+def tool(name: Any = None, *, access: Access = "write") -> Any:
+    """Record a function's result, so that a replay gives it back without running the function."""
+    if access not in ("pure", "read", "write"):
+        raise ValueError(f"access must be 'pure', 'read' or 'write', not {access!r}.")
+    details = None if access == "write" else {"access": access}
+    return Decorator("tool", None)(name) if _is_function(name) else Decorator("tool", name, details)
+
+
+@overload
+def llm(model: F, /) -> F: ...
+@overload
+def llm(model: str | None = None) -> Decorator: ...
+def llm(model: Any = None) -> Any:
+    """Record a function that calls a model which is not reached over HTTP."""
+    return Decorator("llm", None)(model) if _is_function(model) else Decorator("llm", model)
+
+
+def send(message: T, *, to: str, channel: str | None = None) -> T:
+    """Record that this agent hands `message` to the agent `to`. It returns the message, for you to deliver."""
+    return _message("send", to, message, channel)
+
+
+def receive(message: T, *, sender: str | None = None, channel: str | None = None) -> T:
+    """Record that this agent has been given `message`, and return it. It is linked to its send."""
+    return _message("receive", sender or "message", message, channel)
+
+
+def tag(key: str | None = None, value: object = None, /, **tags: object) -> None:
+    """Label the run, as `tag("user", 7)` or `tag(user=7)`, to find it with `backtrail ls --tag user=7`."""
+    if place := current():
+        for name, label in (tags if key is None else {key: value, **tags}).items():
+            place.session.tag(str(name), str(label))
+
+
+def outcome(passed: object, reason: str | None = None) -> None:
+    """Say whether the run did its job. One false outcome fails the run."""
+    if place := current():
+        place.session.outcome(bool(passed), None if reason is None else str(reason))
+
+
+def _message(kind: str, name: str, message: T, channel: str | None) -> T:
+    if place := current():
+        call = _open(place, kind, name, message, {"channel": str(channel)} if channel else None)
+        if call.script:
+            advance(call.script)
+        call.finish(message)
+    return message
+
+
+def _open(place: Place, kind: str, name: str, input: Any, details: dict[str, Any] | None = None) -> Call:
+    frame = sys._getframe(1)
+    while frame.f_back and frame.f_globals is globals():
+        frame = frame.f_back
+    source = f"{frame.f_code.co_filename}:{frame.f_lineno}"
+    return place.session.call(place, kind, str(name), place.session.inputs.take(input), source, details)
+
+
+def _is_function(value: object) -> bool:
+    return callable(value) or isinstance(value, classmethod)

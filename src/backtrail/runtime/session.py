@@ -1,0 +1,121 @@
+"""One process's part in one run."""
+
+from __future__ import annotations
+
+import os
+from _thread import RLock
+from collections.abc import Callable
+from itertools import count
+from typing import Any
+
+from backtrail.journal import records
+from backtrail.journal.writer import Writer
+from backtrail.model.secrets import secrets
+from backtrail.model.snapshot import Camera
+from backtrail.model.values import Value
+from backtrail.runtime.appcode import is_app_class, source_line
+from backtrail.runtime.boundary import Call
+from backtrail.runtime.clock import now
+from backtrail.runtime.context import Place
+from backtrail.runtime.decisions import Interceptor
+from backtrail.runtime.past import Past
+
+LONGEST_LINE = 1 << 16
+NOTES_REMEMBERED = 10_000
+
+
+class Session:
+    call = Call  # here so that the decorators need not import the journal
+
+    def __init__(self, writer: Writer, run_id: str) -> None:
+        self.run_id = run_id
+        self.interceptors: list[Interceptor] = []
+        self.past: Past | None = None
+        # An argument of the program's own class may be a whole application, and its state may differ in a replay.
+        self.inputs = Camera()
+        self.results = Camera(opens=is_app_class)
+        self.variables: dict[str, str | None] = {}
+        self.open_streams: dict[int, Callable[[], None]] = {}  # how to abandon each
+        self._notes: set[tuple[str, str, int]] = set()
+        self.continue_in(writer)
+
+    def continue_in(self, writer: Writer) -> None:
+        """Start on a file. A forked child does this too, and leaves its parent's unfinished business alone."""
+        self.writer = writer
+        self.write = writer.append
+        # Not from `random`, whose sequence belongs to the program.
+        self.ids = count(int.from_bytes(os.urandom(8)) >> 2 | 1 << 61)
+        self.open_streams.clear()
+        self._line, self._line_step, self._line_lock = b"", 0, RLock()
+
+    def turn(self, lane: int, label: str, nth: int, since: int) -> Turn:
+        return Turn(self, records.Turn(lane, label, nth, 0, since))
+
+    def reading(self, place: Place, source: str, live: Any) -> Any:
+        value = live if self.past is None else self.past.reading(place, source, live)
+        self.write(records.Reading(place.lane, source, self.results.take(value)))
+        return value
+
+    def note(self, place: Place, topic: str, subject: str) -> None:
+        key = (topic, subject, place.step)
+        if key in self._notes:
+            return
+        if len(self._notes) > NOTES_REMEMBERED:
+            self._notes.clear()
+        self._notes.add(key)
+        self.write(records.Note(topic, secrets.mask_text(subject), place.step, place.lane, now(), source_line()))
+
+    def forget_notes(self) -> None:
+        """Let the same thing be noted again, because it now means something else."""
+        self._notes.clear()
+
+    def tag(self, key: str, value: str) -> None:
+        self.write(records.Tag(key, secrets.mask_field(key, value)))
+
+    def outcome(self, passed: bool, reason: str | None) -> None:
+        self.write(records.Outcome(now(), passed, reason and secrets.mask_text(reason)))
+
+    def printed(self, step: int, data: bytes) -> None:
+        """Output is kept a line at a time, so that a credential that is printed in pieces is still masked."""
+        with self._line_lock:
+            if step != self._line_step:
+                self._flush_line()
+            self._line += data
+            self._line_step = step
+            if data.endswith(b"\n") or len(self._line) > LONGEST_LINE:
+                self._flush_line()
+
+    def flush(self) -> None:
+        for abandon in list(self.open_streams.values()):
+            abandon()
+        with self._line_lock:
+            self._flush_line()
+        if variables := dict(self.variables):
+            # Written last, by when any that the program used as a credential is known for one.
+            self.write(records.Context(variables=self.inputs.take(variables)))
+            self.variables.clear()
+
+    def _flush_line(self) -> None:
+        line, self._line = self._line, b""
+        if line:
+            self.write(records.Text("stdout", self._line_step, now(), secrets.mask(line)))
+
+
+class Turn:
+    """A moment that is no step, but whose place in the order is recorded and replayed."""
+
+    def __init__(self, session: Session, record: records.Turn) -> None:
+        self._session = session
+        self._record = record
+        self.past = session.past and session.past.turn(record.lane, record.label, record.nth)
+
+    def wait(self) -> None:
+        if self.past:
+            self.past.wait().block()
+
+    def take(self, value: Value = None, *, timed_out: bool = False, time: int | None = None) -> None:
+        record = self._record
+        record.time, record.value, record.timed_out = time or now(), value, timed_out
+        self._session.write(record)
+        if self.past:
+            self.past.happen()

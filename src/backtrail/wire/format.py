@@ -1,0 +1,111 @@
+"""What every provider's format can do, and the parts that they share."""
+
+import json
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from typing import Any, ClassVar, TypeAlias
+
+from msgspec import Struct
+
+from backtrail.model.conversation import Message, Usage
+from backtrail.model.values import Value
+
+Json: TypeAlias = dict[str, Any]
+
+
+class Reply(Struct):
+    message: Message
+    tokens: Usage | None = None
+    finish_reason: str | None = None  # None for a stream that did not reach its end
+    id: str | None = None
+    error: str | None = None
+
+
+class Format(ABC):
+    name: ClassVar[str]
+    conversation_keys: ClassVar[tuple[str, ...]]
+
+    @abstractmethod
+    def claims(self, path: str, body: Json) -> bool: ...
+
+    @abstractmethod
+    def items(self, body: Json) -> Iterable[Json]:
+        """The request's conversation, in the provider's own shape."""
+
+    @abstractmethod
+    def messages(self, item: Json) -> Iterable[Message]:
+        """One item of a conversation."""
+
+    @abstractmethod
+    def reply(self, body: Json) -> Reply: ...
+
+    @abstractmethod
+    def join(self, events: list[Json]) -> Json:
+        """The body that a stream's events add up to."""
+
+    def model(self, path: str, body: Json) -> str:
+        return str(body.get("model") or "model")
+
+    def tools(self, body: Json) -> dict[str, Json]:
+        """The name and argument schema of each tool that the program offers to run."""
+        offered = (tool.get("function", tool) for tool in body.get("tools") or body.get("functions") or ())
+        return {
+            tool["name"]: tool.get("parameters") or tool.get("input_schema") or {} for tool in offered if "name" in tool
+        }
+
+    def parameters(self, body: Json) -> Json:
+        return {key: value for key, value in body.items() if key not in (*self.conversation_keys, "model", "tools")}
+
+    def events(self, data: bytes) -> list[Json]:
+        return list(server_sent_events(data))
+
+    def read(self, data: bytes, *, streamed: bool) -> Reply | None:
+        """None if `data` is not what this format says that a reply is."""
+        try:
+            body = self.join(self.events(data)) if streamed else json.loads(data)
+            reply = self.reply(body)
+            reply.error = error_message(body)
+        except (ValueError, TypeError, AttributeError, LookupError, RecursionError):
+            return None
+        return reply
+
+
+def server_sent_events(data: bytes) -> Iterator[Json]:
+    """The JSON objects in a stream. A last event that was cut short is left out."""
+    lines: list[bytes] = []
+    for line in (*data.removeprefix(b"\xef\xbb\xbf").splitlines(), b""):
+        if line.startswith(b"data:"):
+            lines.append(line[5:])
+        elif lines and not line:
+            event = parse_json(b"\n".join(lines))
+            lines = []
+            if isinstance(event, dict):
+                yield event
+
+
+def parse_json(text: Value) -> Value:
+    """The value that `text` spells, or `text` itself if it spells none."""
+    try:
+        return json.loads(text, parse_constant=str)
+    except (ValueError, TypeError, RecursionError):
+        return text
+
+
+def error_message(body: Value) -> str | None:
+    error = body.get("error") if isinstance(body, dict) else None
+    if isinstance(error, dict):
+        return str(error.get("message") or error)
+    return str(error) if error else None
+
+
+def text_of(content: Value) -> str:
+    """Content that is text, or a list of parts. A part that is not text is named in brackets."""
+    if isinstance(content, list):
+        return "\n".join(text for part in content if (text := text_of(part)))
+    if not isinstance(content, dict):
+        return "" if content is None else str(content)
+    for key in ("text", "refusal"):
+        if isinstance(content.get(key), str):
+            return str(content[key])
+    return "[{}]".format(re.sub("^input_|_url$", "", str(content.get("type", "data"))))

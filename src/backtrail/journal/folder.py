@@ -3,6 +3,7 @@
 import fcntl
 import os
 from contextlib import suppress
+from itertools import count
 
 from backtrail.journal.reader import Journal, MakeTyped, parse
 from backtrail.journal.records import Begin, Record
@@ -46,6 +47,15 @@ class RunFolder:
     def flag_for_index(self) -> None:
         os.makedirs(os.path.dirname(self.marker), mode=0o700, exist_ok=True)
         os.close(os.open(self.marker, os.O_WRONLY | os.O_CREAT, 0o600))
+
+    def claim_process(self) -> tuple[int, Writer]:
+        """The journal of a process that the command started, and its number. A shell script may start several."""
+        for number in count(1):
+            path = os.path.join(self.path, f"process-{number}.journal")
+            with suppress(FileExistsError):
+                os.close(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
+                break
+        return number, Writer(path)
 
     def new_journal(self) -> Writer:
         return Writer(os.path.join(self.path, f"{os.getpid()}-{os.urandom(4).hex()}.journal"))

@@ -47,7 +47,7 @@ class Tape:
                 if type(record) is Start:
                     entries[record.id] = Entry(record, process)
                 elif type(record) is End or type(record) is Piece:
-                    _attach(entries.get(record.id), record)
+                    _attach(entries.get(record.id), record, process)
                 else:
                     process = record.lane if type(record) is Process else process
                     self._records[type(record)].append((process, record))
@@ -65,8 +65,8 @@ class Tape:
         return (cast(R, record) for writer, record in self._records[kind] if process in (None, writer))
 
 
-def _attach(entry: Entry | None, record: End | Piece) -> None:
-    if entry is None:
+def _attach(entry: Entry | None, record: End | Piece, process: int) -> None:
+    if entry is None or entry.process != process:  # a forked child may unwind through its parent's steps
         return
     if isinstance(record, End):
         entry.end = record

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, TypeVar, cast, 
 
 from backtrail.runtime.context import PLACE, Place, current
 from backtrail.runtime.decisions import advance
-from backtrail.runtime.tracing import traced
+from backtrail.runtime.tracing import DECLARED_TOOLS, traced
 
 if TYPE_CHECKING:
     from backtrail.runtime.boundary import Call
@@ -28,6 +28,8 @@ class Decorator:
         if isinstance(function, type) or not callable(function):
             raise TypeError(f"backtrail.{self._kind} decorates a function or a method, not {function!r}.")
         name = self._name or getattr(function, "__name__", type(function).__name__)
+        if self._kind == "tool":
+            DECLARED_TOOLS.add(str(name))
         return cast(F, traced(function, self._kind, str(name), self._details))
 
 

@@ -13,6 +13,8 @@ from backtrail.runtime.drivers import Function, Opener
 if TYPE_CHECKING:
     from backtrail.runtime.boundary import Call
 
+DECLARED_TOOLS: set[str] = set()  # the names of tools that a decorator or a framework's hook already covers
+
 
 def traced(
     function: Function,

@@ -7,6 +7,7 @@ from typing import Any
 
 from backtrail.runtime.appcode import app_caller
 from backtrail.runtime.context import Place, current
+from backtrail.runtime.patching import patch, when_imported
 
 _WRITING = os.O_WRONLY | os.O_RDWR
 _UNREMARKABLE = ("__pycache__", "/dev/", "/proc/", ".journal", "/pending/")
@@ -16,6 +17,16 @@ _HARMLESS_CALLERS = {"platform", "ctypes.util", "uuid", "distro.distro"}
 
 def install() -> None:
     sys.addaudithook(_audit)
+    for method in ("spawn_posix", "forkserver"):
+        when_imported(f"multiprocessing.popen_{method}", _notice_workers)
+
+
+def _notice_workers(module: Any) -> None:
+    @patch(module.Popen, "_launch")  # which raises no audit event
+    def launch(original: Any, *args: Any) -> None:
+        if place := current():
+            _reach(place, "subprocess", "a multiprocessing worker")
+        original(*args)
 
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:

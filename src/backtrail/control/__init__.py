@@ -1,0 +1,1 @@
+"""Steer a running program from a recording: match its calls, hold them in order, and answer them."""

@@ -1,0 +1,86 @@
+"""Find the recorded step that a live call repeats."""
+
+from collections import defaultdict, deque
+from collections.abc import Hashable, Iterable
+from functools import cached_property
+
+from xxhash import xxh3_128_digest
+
+from backtrail.control.fingerprint import UUID, canonical
+from backtrail.journal.records import Start
+from backtrail.journal.tape import Entry
+from backtrail.model.step import EFFECTS, MESSAGES
+
+
+class Matcher:
+    """Each recorded step is given out once. The caller keeps other threads out."""
+
+    def __init__(self, entries: Iterable[Entry]) -> None:
+        self._entries = [entry for entry in entries if not entry.covered]
+        self._used: set[Entry] = set()
+        self._invented: set[bytes] = set()
+        self._queues: dict[Hashable, deque[Entry]] = defaultdict(deque)
+        for entry in self._entries:
+            start, digest = entry.start, xxh3_128_digest(canonical(entry.start))
+            for key in ((start.lane, digest), digest, (start.lane, start.kind, start.name)):
+                self._queues[key].append(entry)
+
+    def invented(self, identifier: bytes) -> None:
+        self._invented.add(identifier[:4].hex().encode())
+
+    def claim(self, start: Start) -> Entry | None:
+        """The same call in the same lane, or else in any: workers that share a queue swap jobs."""
+        data = canonical(start)
+        digest = xxh3_128_digest(data)
+        entry = self._first((start.lane, digest)) or self._first(digest)
+        if entry is None and start.kind in EFFECTS | MESSAGES:
+            entry = self._with_other_ids(start.lane, data)
+        elif entry is None:
+            # A scope executes whatever its input, which may well hold a time or an id.
+            entry = self._first((start.lane, start.kind, start.name))
+        if entry:
+            self._used.add(entry)
+        return entry
+
+    def expected(self, start: Start) -> Entry | None:
+        """The recorded call that `start`, which matches none, most likely replaces."""
+        entry = self._first((start.lane, start.kind, start.name)) or min(
+            (each for each in self._entries if each not in self._used and each.start.kind in EFFECTS | MESSAGES),
+            key=lambda each: (each.start.lane != start.lane, each.start.name != start.name),
+            default=None,
+        )
+        if entry is None or (entry.start.lane != start.lane and entry.start.name != start.name):
+            return None
+        self._used.add(entry)
+        return entry
+
+    def _first(self, key: Hashable) -> Entry | None:
+        queue = self._queues.get(key)
+        while queue and queue[0] in self._used:
+            queue.popleft()
+        return queue[0] if queue else None
+
+    def _with_other_ids(self, lane: int, data: bytes) -> Entry | None:
+        """A call that differs only in ids that a library made up. Any other id is a fact, such as an order's."""
+        live = UUID.findall(data)
+        alike = self._by_shape.get(xxh3_128_digest(UUID.sub(b"", data)), ()) if live else ()
+        fitting = (
+            entry
+            for entry, recorded in alike
+            if entry not in self._used
+            and len(recorded) == len(live)
+            and all(new == old or self._is_invented(new) for new, old in zip(live, recorded, strict=True))
+        )
+        return min(fitting, key=lambda entry: entry.start.lane != lane, default=None)
+
+    def _is_invented(self, identifier: bytes) -> bool:
+        is_from_the_clock = identifier.replace(b"-", b"")[12] in b"167"
+        return is_from_the_clock or identifier[:8] in self._invented
+
+    @cached_property
+    def _by_shape(self) -> dict[bytes, list[tuple[Entry, list[bytes]]]]:
+        shapes = defaultdict(list)
+        for entry in self._entries:
+            if entry.start.kind in EFFECTS | MESSAGES and (ids := UUID.findall(data := canonical(entry.start))):
+                shapes[xxh3_128_digest(UUID.sub(b"", data))].append((entry, ids))
+        return shapes

@@ -1,0 +1,12 @@
+"""What a rerun is asked to do. It travels to the program's process as JSON."""
+
+from msgspec import Struct, field
+
+
+class Plan(Struct, frozen=True):
+    recording: str  # the run's folder
+    speed: float | None = None  # None skips recorded latency
+    live_steps: frozenset[int] = frozenset()  # recorded steps that may execute if they have changed
+    live_selectors: tuple[str, ...] = ()  # the same, for calls that the recording does not have
+    # Model calls whose reply would start a tool that cannot be intercepted, and that tool's address.
+    unsafe_replies: dict[int, str] = field(default_factory=dict)

@@ -1,0 +1,85 @@
+"""The recorded moments of one process, in the order that a replay must repeat."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from backtrail.journal.records import Piece, Text, Turn
+from backtrail.journal.tape import Entry, Tape
+from backtrail.model.step import EFFECTS, MESSAGES
+from backtrail.runtime.hooks.tasks import SLEEP
+from backtrail.runtime.lanes import LANE_END
+
+NEVER_ANSWERED = ("cancelled", "abandoned", "unfinished")
+
+
+@dataclass(eq=False, slots=True)
+class Moment:
+    time: int
+    lane: int
+    entry: Entry | None = None
+    record: Piece | Text | Turn | None = None
+    essential: bool = False  # part of a call, so a replay that passes over it is not exact
+    delivers: bool = False  # hands the program something that it will now act on
+    opened_by: "Moment | None" = None  # the start of the call that this belongs to
+    index: int = 0
+    gap: float = 0  # seconds since the moment before
+    own_gap: float = 0  # seconds since the moment before in the same lane
+    happened: bool = False
+    skipped: bool = False
+    wake: Callable[[], object] | None = None
+
+
+class Schedule:
+    def __init__(self, tape: Tape, process: int) -> None:
+        entries = [entry for entry in tape.entries.values() if entry.process == process and not entry.covered]
+        self._printed = _printed_by_effect(tape)
+        self.of_step = {entry: self._of_step(entry) for entry in tape.entries.values() if not entry.covered}
+        self.busy_lanes = {entry.start.lane for entry in entries} | {entry.inner_lane for entry in entries}
+        # A heartbeat makes no call, and keeping step with it would take as long as the recording did.
+        self.turns = {
+            (turn.lane, turn.label, turn.nth): Moment(turn.time, turn.lane, record=turn, delivers=True)
+            for turn in tape.all(Turn, process)
+            if turn.label != SLEEP or turn.lane in self.busy_lanes
+        }
+        self.moments = [moment for entry in entries for moment in self.of_step[entry]] + list(self.turns.values())
+        self.moments.sort(key=lambda moment: moment.time)
+
+        latest = {turn.lane: turn.since for turn in tape.all(Turn, process) if turn.label == LANE_END}
+        latest |= {entry.inner_lane: entry.start.time for entry in entries}
+        previous = began = tape.begin.time if tape.begin else 0
+        for index, moment in enumerate(self.moments):
+            moment.index, moment.gap = index, (moment.time - previous) / 1e9 if index else 0
+            moment.own_gap = (moment.time - latest.get(moment.lane, began)) / 1e9
+            previous = latest[moment.lane] = moment.time
+
+    def _of_step(self, entry: Entry) -> list[Moment]:
+        start, end = entry.start, entry.end
+        first = Moment(start.time, start.lane, entry, essential=start.kind in EFFECTS | MESSAGES)
+        if start.kind not in EFFECTS:
+            # The lane outside a scope stands still until the scope ends.
+            is_ordered = end and end.status not in NEVER_ANSWERED and start.kind not in MESSAGES
+            return [first, Moment(end.time, start.lane, entry)] if end and is_ordered else [first]
+        parts: list[Piece | Text] = [*entry.pieces, *self._printed.get(start.id, ())]
+        moments = [Moment(part.time, start.lane, entry, part, True, type(part) is Piece, first) for part in parts]
+        moments.sort(key=lambda moment: moment.time)
+        if end and end.status not in NEVER_ANSWERED:
+            moments.append(Moment(end.time, start.lane, entry, None, True, True, first))
+        return [first, *moments]
+
+
+def inside(tape: Tape) -> Iterator[tuple[int, Entry]]:
+    """Each step that ran inside an effect, after the id of the outermost such effect."""
+    outermost: dict[int, int] = {}
+    for id, entry in tape.entries.items():
+        if entry.covered:
+            outermost[id] = outermost.get(entry.start.parent, entry.start.parent)
+            yield outermost[id], entry
+
+
+def _printed_by_effect(tape: Tape) -> dict[int, list[Text]]:
+    outermost = {entry.start.id: effect for effect, entry in inside(tape)}
+    printed: dict[int, list[Text]] = {}
+    for text in tape.all(Text):
+        if text.stream == "stdout":
+            printed.setdefault(outermost.get(text.step, text.step), []).append(text)
+    return printed

@@ -1,0 +1,229 @@
+"""One HTTP request and its reply, as a step. Every client library comes through here.
+
+The reply is kept as pieces: its head, then its body with any content encoding undone. Request headers are not kept.
+"""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+import msgspec
+
+from backtrail.integrations import plain_tools
+from backtrail.journal.records import Piece
+from backtrail.model.credentials import is_credential, name_strength
+from backtrail.model.failure import Failure
+from backtrail.model.secrets import secrets
+from backtrail.model.step import Status
+from backtrail.model.values import Value
+from backtrail.runtime.appcode import source_line
+from backtrail.runtime.boundary import Call
+from backtrail.runtime.clock import now
+from backtrail.runtime.context import PLACE, Place, current
+from backtrail.runtime.decisions import Emit, Substitute, advance, advance_async
+from backtrail.runtime.lanes import root_place
+from backtrail.wire import format_of
+from backtrail.wire.deltas import mask_stream
+
+Headers = list[tuple[str, str]]
+LARGEST_HELD = 1 << 22
+
+# Exporters send on their own schedule, and report on the program without steering it.
+_TELEMETRY = re.compile(
+    r"/v1/(?:traces|metrics|logs)(?:/ingest)?$|/api/public/(?:ingestion|otel)|/api/\d+/envelope/$"
+    r"|^https://[\w.-]*(?:smith\.langchain\.com|posthog\.com|telemetry\.crewai\.com)[:/]"
+)
+_TOKENISER_FILES = "https://openaipublic.blob.core.windows.net/"  # fetched once, then read from a cache
+_STREAMS = re.compile(r"event-stream|ndjson|jsonl|json-seq")
+_COOKIE_VALUE = re.compile(r"(?<==)[^;]+")
+
+
+class Head(NamedTuple):
+    status: int
+    reason: str
+    headers: Headers
+    complete: bool = False  # no body follows
+
+
+class Exchange(Call):
+    """As a context manager, it encloses the client library's own work."""
+
+    _held = b""
+    _held_since = 0
+    _by_line = False
+    _decoder: Any = None
+    _echo_possible = False  # the request held a credential, which a model may spell out a few letters at a time
+
+    def __enter__(self) -> None:
+        self._token = PLACE.set(self)
+
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
+        with suppress(ValueError):  # the garbage collector is closing a coroutine from another context
+            PLACE.reset(self._token)
+        if isinstance(error, GeneratorExit):
+            self.abandon()
+        elif isinstance(error, StopIteration | StopAsyncIteration):
+            self.end("ok")
+        elif error:
+            self.fail(error)
+
+    def head(self, head: Head, *, encoded: bool = True) -> None:
+        """`encoded` is false if the client undoes the content encoding before it calls `data`."""
+        found = {name.lower(): value for name, value in head.headers}
+        headers = head.headers
+        if encoding := found.get("content-encoding"):
+            headers = [pair for pair in headers if pair[0].lower() not in ("content-encoding", "content-length")]
+            self._decoder = encoded and _decoder(encoding)
+        kind = found.get("content-type", "")
+        is_stream = _STREAMS.search(kind) or not ("json" in kind or "content-length" in found)
+        self._by_line = bool(is_stream) and not self._echo_possible
+        masked = [(name, _mask_header(name, value)) for name, value in headers]
+        self.session.write(Piece(self.step, now(), [head.status, head.reason, masked, head.complete]))
+        self.session.open_streams[self.step] = self.abandon
+        if head.complete:
+            self.end("ok")
+
+    def data(self, chunk: bytes) -> None:
+        """Bytes are held to the end of a line, or of the body, so that no credential is cut in two."""
+        if self.ended or not chunk:
+            return
+        self._held_since = self._held_since or now()
+        self._held += self._decode(chunk) if self._decoder else chunk
+        if self._by_line and (whole := self._held.rfind(b"\n", -len(chunk) if not self._decoder else 0) + 1):
+            self._keep(whole)
+        elif len(self._held) > LARGEST_HELD:
+            self._keep(self._held.rfind(b" ") + 1 or len(self._held))
+
+    def end(self, status: Status, output: Value = None, error: Failure | None = None, time: int = 0) -> None:
+        if self._held and not self.ended:
+            self._keep(len(self._held))
+        self.session.open_streams.pop(self.step, None)
+        super().end(status, output, error, time)
+
+    def abandon(self) -> None:
+        self.end("abandoned")
+
+    def answer(self) -> Any:
+        """The next of what the recording holds: the head, each chunk, and then None. None at first means go live."""
+        with self:
+            piece = self._took(self.script and advance(self.script))
+        if type(piece) is Head and piece.complete and self.script:
+            advance(self.script)
+            self.end("ok")
+        return piece
+
+    async def answer_async(self) -> Any:
+        with self:
+            piece = self._took(self.script and await advance_async(self.script))
+        if type(piece) is Head and piece.complete and self.script:
+            await advance_async(self.script)
+            self.end("ok")
+        return piece
+
+    def _took(self, answer: Emit | Substitute | None) -> Head | bytes | None:
+        if type(answer) is not Emit:
+            if answer:
+                self.end("ok")
+            return None
+        self.session.write(Piece(self.step, now(), answer.value))
+        if type(answer.value) is bytes:
+            return answer.value
+        status, reason, headers, complete = answer.value
+        self.session.open_streams[self.step] = self.abandon
+        return Head(status, reason, [(name, value) for name, value in headers], complete)
+
+    def _keep(self, size: int) -> None:
+        data, self._held = self._held[:size], self._held[size:]
+        masked = mask_stream(data) if self._echo_possible else secrets.mask(data)
+        self.session.write(Piece(self.step, now() if self._by_line else self._held_since, masked))
+        self._held_since = 0
+
+    def _decode(self, chunk: bytes) -> bytes:
+        try:
+            return b"".join(self._decoder.decode(chunk))
+        except Exception:  # the client is about to tell the program so
+            self._decoder = None
+            self.session.note(self, "value", "a reply whose content encoding is damaged")
+            return b""
+
+
+class Unrecorded:
+    """Traffic that is no part of the run. A replay answers it with an empty success, and sends nothing."""
+
+    def __init__(self, place: Place, *, stubbed: bool) -> None:
+        self._place = root_place(place.session, place.lane, place.step, covered=True)
+        self._answers: list[Head | bytes] = [b"{}", Head(200, "OK", [("content-type", "application/json")])]
+        self.script = stubbed
+
+    def __enter__(self) -> None:
+        self._token = PLACE.set(self._place)
+
+    def __exit__(self, *_: object) -> None:
+        with suppress(ValueError):
+            PLACE.reset(self._token)
+
+    def answer(self) -> Any:
+        return self._answers.pop() if self._answers else None
+
+    async def answer_async(self) -> Any:
+        return self.answer()
+
+    def _ignore(self, *args: object, **kwargs: object) -> None:
+        pass
+
+    head = data = end = fail = abandon = _ignore
+
+
+def open_exchange(method: str, url: str, headers: Iterable[tuple[str, str]], body: bytes | None) -> Any:
+    """An Exchange or its like, or None to leave the request alone. `body` is None if it cannot be read in advance."""
+    place = current()
+    if place is None or (place.covered and type(next((p for p in place.outward() if p.kind), None)) is Exchange):
+        return None
+    if _TELEMETRY.search(url):
+        return Unrecorded(place, stubbed=bool(place.session.past))
+    if url.startswith(_TOKENISER_FILES):
+        return None if place.session.past else Unrecorded(place, stubbed=False)
+    for name, value in headers:
+        if name_strength(name):
+            _mask_header(name, value)
+        elif body and "boundary=" in value:  # a multipart boundary is random
+            body = body.replace(value.rpartition("boundary=")[2].strip('"').encode(), b"boundary")
+    masked = secrets.mask(body) if body else body
+    url, content = secrets.mask_text(url), _content(masked)
+    path = url.partition("?")[0]
+    if format := format_of(path, content):
+        if not place.covered:
+            plain_tools.control(place, format, content)
+        name, details = format.model(path, content), {"format": format.name, "url": url}
+        exchange = Exchange(place, "llm", name, content, source_line(), details)
+    else:
+        request = {"method": method, "url": url, "body": content}
+        exchange = Exchange(place, "http", urlsplit(url).hostname or "request", request, source_line())
+    exchange._echo_possible = masked is not body
+    return exchange
+
+
+def _content(body: bytes | None) -> Value:
+    if not body:
+        return "<stream>" if body is None else None
+    try:
+        return msgspec.json.decode(body)
+    except (ValueError, RecursionError):
+        return body
+
+
+def _mask_header(name: str, value: str) -> str:
+    if not name_strength(name):
+        return secrets.mask_text(value) if len(value) > 16 else value
+    if name.lower().endswith("cookie"):
+        first_only = name.lower() == "set-cookie"  # the rest are its attributes
+        return _COOKIE_VALUE.sub(lambda found: secrets.hide(found[0]), value, count=first_only)
+    return secrets.hide(value) if is_credential(name, value) else value
+
+
+def _decoder(encoding: str) -> Any:
+    import httpx2
+
+    return httpx2.Response(200, headers={"content-encoding": encoding})._get_content_decoder()

@@ -1,0 +1,76 @@
+"""LangGraph's nodes, and the agents that LangChain's `create_agent` builds on it."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from backtrail.runtime.appcode import source_line
+from backtrail.runtime.boundary import CONTROL_FLOW, Call
+from backtrail.runtime.context import at, current
+from backtrail.runtime.patching import patch
+from backtrail.runtime.tracing import definition_line, is_within, wrap
+
+_PREBUILT = "langchain_create_agent"
+
+
+def install(module: Any) -> None:
+    CONTROL_FLOW.add("GraphBubbleUp")  # interrupts, and commands for a parent graph
+    runner = sys.modules["langgraph.pregel._runner"]
+    for name in ("invoke", "ainvoke", "stream", "astream"):
+        setattr(module.Pregel, name, wrap(getattr(module.Pregel, name), _open_agent))
+
+    @patch(runner, "run_with_retry")
+    def run_node(original: Any, task: Any, *args: Any, **kwargs: Any) -> Any:
+        with _node(task):
+            return original(task, *args, **kwargs)
+
+    @patch(runner, "arun_with_retry")
+    async def run_node_async(original: Any, task: Any, *args: Any, **kwargs: Any) -> Any:
+        with _node(task):
+            return await original(task, *args, **kwargs)
+
+
+def _open_agent(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
+    place, metadata = current(), (args[0].config or {}).get("metadata") or {}
+    if place is None or metadata.get("ls_integration") != _PREBUILT:
+        return None
+    around = next((outer for outer in place.outward() if outer.kind), place)
+    # An agent with no name of its own goes by that of the node that runs it.
+    name = metadata.get("lc_agent_name") or (around.name if around.kind == "agent" else "agent")
+    if is_within(place, "agent", name):
+        return None
+    given = args[1] if len(args) > 1 else kwargs.get("input")
+    call = Call(place, "agent", name, place.session.inputs.take(given), source_line())
+    call.keeps_pieces = False
+    return call
+
+
+@contextmanager
+def _node(task: Any) -> Iterator[None]:
+    place = current()
+    if place is None or task.name.startswith("__") or _is_part_of_an_agent(task):
+        yield
+        return
+    work = getattr(task.proc, "steps", [task.proc])[0]
+    kind = "step" if any(cls.__name__ == "ToolNode" for cls in type(work).__mro__) else "agent"
+    function = getattr(work, "func", None) or getattr(work, "afunc", None)
+    while isinstance(function, partial):
+        function = function.func
+    source = definition_line(function) if function and kind == "agent" else None
+    call = Call(place, kind, task.name, place.session.inputs.take(task.input), source)
+    try:
+        with at(call):
+            yield
+    except BaseException as error:
+        call.fail(error)
+        raise
+    writes = {name: value for name, value in list(task.writes) if not name.startswith(("branch:", "join:", "__pregel"))}
+    writes.pop("__no_writes__", None)
+    call.finish(writes.get("__return__", writes))
+
+
+def _is_part_of_an_agent(task: Any) -> bool:
+    is_prebuilt = (task.config.get("metadata") or {}).get("ls_integration") == _PREBUILT
+    return is_prebuilt and (task.name in ("model", "tools") or ".before_" in task.name or ".after_" in task.name)

@@ -1,0 +1,61 @@
+"""Make a function's calls into steps by swapping its code, which reaches every reference that the program holds."""
+
+import inspect
+from types import CodeType, FunctionType
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from backtrail.runtime.tracing import traced
+
+_TARGET = "the traced function"
+_BODIES = (
+    (inspect.CO_ASYNC_GENERATOR, "async def", "async for item in {call}: yield item"),
+    (inspect.CO_COROUTINE, "async def", "return await {call}"),
+    (inspect.CO_GENERATOR, "def", "return (yield from {call})"),
+    (-1, "def", "return {call}"),
+)
+
+_names: WeakKeyDictionary[FunctionType, set[str]] = WeakKeyDictionary()
+
+
+def intercept(function: FunctionType, name: str) -> None:
+    """A method that several tool objects share goes by the `name` of its object."""
+    if function in _names:
+        _names[function].add(name)
+        return
+    names = _names[function] = {name}
+    code = function.__code__
+    original = FunctionType(code, function.__globals__, function.__name__, None, function.__closure__)
+    original.__qualname__ = function.__qualname__
+
+    def name_of(owner: Any) -> str:
+        own = inspect.getattr_static(owner, "name", None)
+        return own if type(own) is str and own in names else name
+
+    target = traced(original, "tool", name_of if code.co_varnames[:1] == ("self",) else name)
+    function.__code__ = _forwarder(code, inspect.signature(original), target)
+
+
+def _forwarder(code: CodeType, signature: inspect.Signature, target: Any) -> CodeType:
+    """Code with the same parameters, shape and closure as `code`, so that the program's introspection sees no change."""
+    spellings = {"VAR_POSITIONAL": "*{0}", "VAR_KEYWORD": "**{0}", "KEYWORD_ONLY": "{0}={0}"}
+    arguments = ", ".join(spellings.get(each.kind.name, "{0}").format(name) for name, each in signature.parameters.items())
+    keyword, body = next((keyword, body) for flag, keyword, body in _BODIES if code.co_flags & flag)
+    free = ", ".join(code.co_freevars)
+    source = (
+        f"def outer({free}):\n"
+        f" {keyword} inner{signature}:\n"
+        f"  if 0: [{free}]\n"
+        f"  {body.format(call=f'{_TARGET!r}.__call__({arguments})')}\n"
+    )
+    forwarder = _inner(_inner(compile(source, code.co_filename, "exec")))
+    return forwarder.replace(
+        co_consts=tuple(target if each == _TARGET else each for each in forwarder.co_consts),
+        co_name=code.co_name,
+        co_qualname=code.co_qualname,
+        co_firstlineno=code.co_firstlineno,
+    )
+
+
+def _inner(code: CodeType) -> CodeType:
+    return next(each for each in code.co_consts if isinstance(each, CodeType))

@@ -8,7 +8,7 @@ from backtrail.runtime.markup import agent, llm, outcome, phase, receive, send, 
 if TYPE_CHECKING:
     from backtrail.api import RunHandle, load
     from backtrail.model.codecs import register_codec
-    from backtrail.recording import record
+    from backtrail.recording.block import record
 
 __all__ = [
     "BacktrailError",
@@ -28,7 +28,7 @@ __all__ = [
 ]
 
 # This package is imported inside other people's programs, so the rest loads on first use.
-_LAZY = {"RunHandle": "api", "load": "api", "record": "recording", "register_codec": "model.codecs"}
+_LAZY = {"RunHandle": "api", "load": "api", "record": "recording.block", "register_codec": "model.codecs"}
 
 
 def __getattr__(name: str) -> Any:

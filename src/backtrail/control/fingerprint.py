@@ -16,7 +16,9 @@ _LOCAL_PORT = re.compile(r"^(\w+://(?:localhost|127\.0\.0\.1|\[::1\])):\d+")
 
 
 def _spell(value: Typed) -> Value:
-    return int(value.state, 16) if value.type == "builtins:int" and len(value.state) < 999 else [value.type, value.state]
+    return (
+        int(value.state, 16) if value.type == "builtins:int" and len(value.state) < 999 else [value.type, value.state]
+    )
 
 
 _encode = Encoder(enc_hook=_spell, order="sorted").encode

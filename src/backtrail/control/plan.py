@@ -2,6 +2,8 @@
 
 from msgspec import Struct, field
 
+PLAN_FILE = "plan.json"  # in the rerun's folder, while it runs
+
 
 class Plan(Struct, frozen=True):
     recording: str  # the run's folder
@@ -10,3 +12,5 @@ class Plan(Struct, frozen=True):
     live_selectors: tuple[str, ...] = ()  # the same, for calls that the recording does not have
     # Model calls whose reply would start a tool that cannot be intercepted, and that tool's address.
     unsafe_replies: dict[int, str] = field(default_factory=dict)
+    # If the recording is of a `record()` block, the folders of the blocks that come before it.
+    earlier_blocks: tuple[str, ...] | None = None

@@ -1,18 +1,17 @@
 """Answer a program's calls from its recording, and stop it where it leaves that recording."""
 
-import os
 import sys
-from _thread import RLock, start_new_thread
+from _thread import RLock
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from time import sleep
 from types import SimpleNamespace
 from typing import Any, Literal, NoReturn
 
 from msgspec.structs import replace
 
 from backtrail.control.gate import PATIENCE, PATIENCE_FOR_CALLS, Gate, Hold
+from backtrail.control.halting import halt, outside_reach
 from backtrail.control.matcher import Matcher
 from backtrail.control.plan import Plan
 from backtrail.control.schedule import NEVER_ANSWERED, Moment, Schedule, inside
@@ -31,8 +30,6 @@ from backtrail.runtime.decisions import Emit, Halt, Raise, Script, Substitute, W
 from backtrail.runtime.hooks.tasks import SLEEP
 from backtrail.runtime.lanes import Lane
 from backtrail.runtime.session import Session
-
-HALT_GRACE = 2.0  # seconds for a stopped program to unwind, since it may catch Halt or wait on a thread
 
 
 class Replayer:
@@ -53,7 +50,6 @@ class Replayer:
         self.follow(process)
 
     def follow(self, process: int) -> None:
-        """Keep to the order of one recorded process. A forked child calls this again."""
         self._lock = RLock()
         self._schedule = Schedule(self._tape, process)
         self._gate = Gate(self._schedule.moments, self._plan.speed, self._came_late)
@@ -73,7 +69,7 @@ class Replayer:
             return None
         if type(outer) is Lane:
             outer.lane = start.lane = entry.start.lane
-        start.origin = entry.start.id
+        start.origin, start.origin_time = entry.start.id, entry.start.origin_time or entry.start.time
         call.lane = start.inner_lane = entry.inner_lane
         moments = self._moments[call] = self._schedule.of_step[entry]
         if start.kind in MESSAGES:
@@ -155,7 +151,8 @@ class Replayer:
         write = self._session.write
         for inner in self._inside.get(entry.start.id, ()):
             parent = call.step if inner.start.parent == entry.start.id else inner.start.parent
-            write(replace(inner.start, parent=parent, time=now(), origin=inner.start.id))
+            began = inner.start.origin_time or inner.start.time
+            write(replace(inner.start, parent=parent, time=now(), origin=inner.start.id, origin_time=began))
             for record in [*inner.pieces, inner.end] if inner.end else inner.pieces:
                 write(replace(record, time=now()))
 
@@ -171,11 +168,8 @@ class Replayer:
         self._stop_program()
 
     def _stop_program(self) -> NoReturn:
-        if not self._halted:
-            self._halted = True
-            with suppress(RuntimeError):
-                start_new_thread(lambda: (sleep(HALT_GRACE), os._exit(1)), ())  # type: ignore[func-returns-value]
-        raise Halt
+        self._halted = True
+        halt()
 
     def reading(self, place: Place, source: str, live: Any) -> Any:
         try:
@@ -200,8 +194,9 @@ class Replayer:
         self._matcher.invented(identifier)
 
     def reach_outside(self, topic: str, subject: str) -> None:
-        action = f"start the process '{subject}'" if topic == "subprocess" else f"connect to {subject}"
-        reason = f"the program tried to {action} in a way that is not recorded. Mark that function with @backtrail.tool"
+        reason = (
+            f"{outside_reach(topic, subject)} in a way that is not recorded. Mark that function with @backtrail.tool"
+        )
         self._halt("not_replayable", reason, None, None)
 
     def pause(self, seconds: float) -> float:

@@ -53,7 +53,9 @@ async def _middleware(aiohttp: Any, request: Any, handler: Any) -> Any:
     with exchange:
         response = await handler(request)
     reader = response.content
-    head = Head(response.status, response.reason or "", [(str(name), value) for name, value in response.headers.items()])
+    head = Head(
+        response.status, response.reason or "", [(str(name), value) for name, value in response.headers.items()]
+    )
     exchange.head(head, encoded=not request.session.auto_decompress)
     for chunk in getattr(reader, "_buffer", ()):
         exchange.data(bytes(chunk))

@@ -12,4 +12,6 @@ def install(module: Any) -> None:
     @patch(module.BaseClient, "_calculate_retry_timeout")
     def retry_timeout(original: Any, *args: Any, **kwargs: Any) -> Any:
         seconds, place = original(*args, **kwargs), exposed()
-        return max(place.session.past.pause(seconds), AN_INSTANT) if place and place.session.past and seconds else seconds
+        return (
+            max(place.session.past.pause(seconds), AN_INSTANT) if place and place.session.past and seconds else seconds
+        )

@@ -39,7 +39,9 @@ def intercept(function: FunctionType, name: str) -> None:
 def _forwarder(code: CodeType, signature: inspect.Signature, target: Any) -> CodeType:
     """Code with the same parameters, shape and closure as `code`, so that the program's introspection sees no change."""
     spellings = {"VAR_POSITIONAL": "*{0}", "VAR_KEYWORD": "**{0}", "KEYWORD_ONLY": "{0}={0}"}
-    arguments = ", ".join(spellings.get(each.kind.name, "{0}").format(name) for name, each in signature.parameters.items())
+    arguments = ", ".join(
+        spellings.get(each.kind.name, "{0}").format(name) for name, each in signature.parameters.items()
+    )
     keyword, body = next((keyword, body) for flag, keyword, body in _BODIES if code.co_flags & flag)
     free = ", ".join(code.co_freevars)
     source = (

@@ -5,12 +5,14 @@ import os
 from contextlib import suppress
 from itertools import count
 
+from backtrail.journal.framing import FRAME, HEADER
 from backtrail.journal.reader import Journal, MakeTyped, parse
 from backtrail.journal.records import Begin, Record
 from backtrail.journal.writer import CUT_SUFFIX, Writer
 from backtrail.model.values import untyped
 
 RUN_JOURNAL = "run.journal"
+LONGEST_BEGIN = 1 << 24
 
 
 def store_directory() -> str:
@@ -47,6 +49,7 @@ class RunFolder:
     def flag_for_index(self) -> None:
         os.makedirs(os.path.dirname(self.marker), mode=0o700, exist_ok=True)
         os.close(os.open(self.marker, os.O_WRONLY | os.O_CREAT, 0o600))
+        os.utime(self.marker)  # tells an indexer that is at work on this run that it has changed again
 
     def claim_process(self) -> tuple[int, Writer]:
         """The journal of a process that the command started, and its number. A shell script may start several."""
@@ -70,6 +73,9 @@ class RunFolder:
     def files(self) -> list[str]:
         return sorted(name for name in os.listdir(self.path) if name.endswith((".journal", CUT_SUFFIX)))
 
+    def size(self) -> int:
+        return sum(os.path.getsize(os.path.join(self.path, name)) for name in self.files())
+
     def read(self, make_typed: MakeTyped = untyped) -> dict[str, Journal]:
         journals = {}
         for name in self.files():
@@ -77,12 +83,30 @@ class RunFolder:
                 journals[name] = parse(file.read(), make_typed)
         return journals
 
+    def begin(self) -> Begin | None:
+        """The first record alone, which is quick however long the run."""
+        for name in (RUN_JOURNAL, RUN_JOURNAL + CUT_SUFFIX):
+            with suppress(OSError), open(os.path.join(self.path, name), "rb") as file:
+                head = file.read(len(HEADER) + FRAME.size)
+                length = FRAME.unpack(head[len(HEADER) :])[0] if len(head) == len(HEADER) + FRAME.size else 0
+                records = parse(head + file.read(min(length, LONGEST_BEGIN)), untyped).records
+                return next((record for record in records if isinstance(record, Begin)), None)
+        return None
+
+    def remove(self) -> None:
+        import shutil
+
+        with suppress(FileNotFoundError):
+            shutil.rmtree(self.path)
+        with suppress(FileNotFoundError):
+            os.remove(self.marker)
+
     def is_live(self) -> bool:
         """Whether any process still has one of the run's journals open."""
-        for name in self.files():
+        for name in self.files() if os.path.isdir(self.path) else ():
             with suppress(OSError), open(os.path.join(self.path, name), "rb") as file:
                 try:
-                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
                 except BlockingIOError:
                     return True
         return False

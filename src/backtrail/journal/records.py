@@ -27,8 +27,8 @@ class Begin(_Record, tag=1):
     expect: str | None = None
     hash_seed: str | None = None
     rerun_of: str | None = None
-    # For a `record()` block, the runs of the blocks that its process had entered before it.
-    earlier_blocks: list[str] | None = None
+    is_block: bool = False  # made by `record()`, so that it covers only a part of the program
+    follows: str | None = None  # the run of the block that this process had entered before
 
 
 class Exit(_Record, tag=2):
@@ -69,6 +69,7 @@ class Start(_Record, tag=6):
     details: dict[str, Value] | None = None
     origin: int | None = None  # in a rerun, the recorded step that this one was matched with
     inner_lane: int | None = None  # the lane inside this step, if that is not its id
+    origin_time: int | None = None  # when `origin` began, by which addresses stay the same in a rerun
 
 
 class Piece(_Record, tag=7):
@@ -105,6 +106,7 @@ class Turn(_Record, tag=10):
     since: int  # when the timer, wait or task began
     value: Value = None
     timed_out: bool = False
+    step: int = ROOT  # where the program was waiting
 
 
 class Text(_Record, tag=11):
@@ -146,5 +148,19 @@ class Uncaught(_Record, tag=15):
 
 
 Record: TypeAlias = (
-    Begin | Exit | Outcome | Process | Context | Start | Piece | End | Reading | Turn | Text | Tag | Note | Stop | Uncaught
+    Begin
+    | Exit
+    | Outcome
+    | Process
+    | Context
+    | Start
+    | Piece
+    | End
+    | Reading
+    | Turn
+    | Text
+    | Tag
+    | Note
+    | Stop
+    | Uncaught
 )

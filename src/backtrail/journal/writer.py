@@ -19,7 +19,7 @@ _pack = FRAME.pack
 
 
 class Writer:
-    """Holds a shared lock on its file, which tells readers that the process is alive.
+    """Holds a lock on its file, which tells readers that the process is alive.
 
     Opening may raise OSError. Writing never does: after a failure the file is marked as cut, and the user is told.
     """
@@ -39,7 +39,7 @@ class Writer:
         else:
             os.close(opened)
         with suppress(OSError):  # not every file system has locks
-            fcntl.flock(self._descriptor, fcntl.LOCK_SH)
+            fcntl.flock(self._descriptor, fcntl.LOCK_EX)
         if not os.fstat(self._descriptor).st_size:
             write(self._descriptor, HEADER)
 

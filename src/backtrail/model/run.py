@@ -1,5 +1,6 @@
 """One execution of a program."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, TypeAlias
@@ -17,10 +18,14 @@ RunStatus: TypeAlias = Literal["ok", "failed", "crashed", "running", "unknown"]
 class Gap(Struct, frozen=True):
     """Something that the run used or made, and that its recording does not hold."""
 
-    topic: str  # network, subprocess, database, file written, file read, value, tool, hook or journal
+    topic: str  # network, subprocess, database, file written, file read, value, tool, hook, python or journal
     subject: str
     step: str | None = None
     source: str | None = None
+
+    @property
+    def stops_replay(self) -> bool:
+        return self.topic in ("network", "subprocess", "value", "hook", "journal")
 
 
 class Printed(Struct):
@@ -84,6 +89,12 @@ class Run:
             if step.parent is not None:
                 children[step.parent].append(step)
         return children
+
+    def ancestors(self, step: Step) -> Iterator[Step]:
+        """The steps around `step`, innermost first."""
+        while step.parent is not None:
+            step = self.by_id[step.parent]
+            yield step
 
     def select(self, selector: str) -> list[Step]:
         """The steps that `selector` names. It is an error to name none."""

@@ -1,5 +1,6 @@
 """One thing that a program did."""
 
+from itertools import takewhile
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
@@ -44,7 +45,7 @@ class Step(Struct, kw_only=True, eq=False):
     lane: int = 0  # steps with the same lane ran one after another, in one thread or task
     origin: str | None = None  # in a rerun, the recorded step that this one stands for
     inferred: bool = False  # worked out from other steps, not observed
-    outlived: bool = False  # still running when a timeout expired
+    overdue_at: int | None = None  # when a wait elsewhere timed out while this step was running
     retries: tuple[Attempt, ...] = ()
     fault: Value = None
 
@@ -53,6 +54,7 @@ class Step(Struct, kw_only=True, eq=False):
     parameters: dict[str, Value] | None = None
     messages: tuple[Message, ...] = ()
     reply: Message | None = None
+    finish_reason: str | None = None
     tokens: Usage | None = None
     cost: float | None = None
 
@@ -64,6 +66,11 @@ class Step(Struct, kw_only=True, eq=False):
     @property
     def seconds(self) -> float | None:
         return None if self.end is None else (self.end - self.start) / 1e9
+
+    @property
+    def system_prompt(self) -> str:
+        leading = takewhile(lambda message: message.role == "system", self.messages)
+        return "\n".join(message.content for message in leading)
 
     def __repr__(self) -> str:
         return f"<Step {self.address} {self.status}>"

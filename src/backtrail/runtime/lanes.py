@@ -58,7 +58,7 @@ class Lane(Place):
         self.parent = None
         if self.covered or not self.used:
             return
-        turn = self.session.turn(self.key, LANE_END, 1, self.born)
+        turn = self.session.turn(self.key, LANE_END, 1, self.born, self.step)
         if may_block:
             turn.wait()
         turn.take()

@@ -37,3 +37,6 @@ class Past(Protocol):
 
     def pause(self, seconds: float) -> float:
         """How much of a recorded delay to keep."""
+
+    def follow(self, process: int) -> None:
+        """This process has just been forked, and is now the recorded one whose first lane is `process`."""

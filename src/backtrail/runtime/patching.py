@@ -62,7 +62,9 @@ def _apply(hook: Hook, module: ModuleType) -> None:
     try:
         hook(module)
     except Exception as error:
-        warn(f"this version of {module.__name__} is not one that backtrail can record ({error!r}). The program runs on.")
+        warn(
+            f"this version of {module.__name__} is not one that backtrail can record ({error!r}). The program runs on."
+        )
         if place := current():
             place.session.note(place, "hook", module.__name__)
 

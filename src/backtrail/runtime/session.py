@@ -48,8 +48,8 @@ class Session:
         self.open_streams.clear()
         self._line, self._line_step, self._line_lock = b"", 0, RLock()
 
-    def turn(self, lane: int, label: str, nth: int, since: int) -> Turn:
-        return Turn(self, records.Turn(lane, label, nth, 0, since))
+    def turn(self, lane: int, label: str, nth: int, since: int, step: int) -> Turn:
+        return Turn(self, records.Turn(lane, label, nth, 0, since, step=step))
 
     def reading(self, place: Place, source: str, live: Any) -> Any:
         value = live if self.past is None else self.past.reading(place, source, live)

@@ -88,7 +88,7 @@ class _Timer:
     def __init__(self, place: Place, label: str, loop: Any, callback: Callable[[], None]) -> None:
         self._session, self._loop, self._callback = place.session, loop, callback
         self._name = place.lane, label, place.count(label)
-        self._since = now()
+        self._since, self._step = now(), place.step
 
     def come_due(self) -> None:
         self._context = copy_context()
@@ -107,5 +107,5 @@ class _Timer:
             self._fire()
 
     def _fire(self) -> None:
-        self._session.turn(*self._name, self._since).take(timed_out=self._name[1] == TIMEOUT)
+        self._session.turn(*self._name, self._since, self._step).take(timed_out=self._name[1] == TIMEOUT)
         self._callback()

@@ -144,7 +144,7 @@ def _app_place(depth: int) -> Place | None:
 
 
 def _turn(place: Place, label: str) -> Turn:
-    return place.session.turn(place.lane, label, place.count(label), now())
+    return place.session.turn(place.lane, label, place.count(label), now(), place.step)
 
 
 def _sit_out(turn: Turn, timeout: float | None) -> None:

@@ -1,0 +1,61 @@
+"""What each step was asked, and what it answered, as facts."""
+
+from collections.abc import Hashable, Iterator
+
+from backtrail.analysis.facts import FactReader, Facts
+from backtrail.model.conversation import Message
+from backtrail.model.run import Run
+from backtrail.model.step import Step
+from backtrail.model.values import Value
+
+
+class Content:
+    """A model call is asked only what is new since the `previous` call of its conversation."""
+
+    def __init__(self, run: Run) -> None:
+        self.reader = reader = FactReader(run.root.start)
+        # The agents that were worked out from system prompts only repeat their steps.
+        self.steps = [step for step in run.steps[1:] if not (step.inferred and step.kind == "agent")]
+        self.previous: dict[Step, Step] = {}
+        self.question: dict[Step, Value] = {}
+        self._replies: dict[Hashable, Step] = {}
+        for step in self.steps:
+            self.question[step] = self._news(step) if step.messages else _request(step)
+        self.asked = {step: reader.read(question) for step, question in self.question.items()}
+        self.answered = {step: reader.read(answer(step)) for step in self.steps}
+
+    def _news(self, step: Step) -> Value:
+        messages = step.messages
+        opening = step.system_prompt, next((each.content for each in messages if each.role != "system"), "")
+        for position in reversed(range(len(messages))):
+            known = (self._replies.get((opening, key)) for key in _keys(messages[position]))
+            if previous := next(filter(None, known), None):
+                self.previous[step], messages = previous, messages[position + 1 :]
+                break
+        for key in _keys(step.reply) if step.reply else ():
+            self._replies[opening, key] = step
+        return [_said(message) for message in messages]
+
+
+def answer(step: Step) -> Value:
+    if step.reply:
+        return _said(step.reply)
+    return step.output.get("body") if step.kind == "http" and isinstance(step.output, dict) else step.output
+
+
+def _request(step: Step) -> Value:
+    if step.kind == "http" and isinstance(step.input, dict):
+        path = str(step.input.get("url")).split("/", 3)[3:]  # the host is the step's name, and the port may change
+        return ["".join(path).replace("/", " ").replace("&", " ").split(), step.input.get("body")]
+    return step.input
+
+
+def _said(message: Message) -> Value:
+    return (
+        [message.content, *(call.arguments for call in message.tool_calls)] if message.tool_calls else message.content
+    )
+
+
+def _keys(message: Message) -> Iterator[Hashable]:
+    if message.role == "assistant":
+        yield from ((call.id, call.name) for call in message.tool_calls) if message.tool_calls else [message.content]

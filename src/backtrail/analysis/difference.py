@@ -1,0 +1,82 @@
+"""Show how two values differ, a field at a time."""
+
+import json
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+from itertools import islice
+from os.path import commonprefix
+
+from backtrail.model.values import Value
+
+MOST_FIELDS = 8
+MOST_LINES = 12  # of each side of a field
+MOST_ALIGNED = 2000  # items; beyond this, alignment could take quadratic time
+WIDTH = 160
+
+_ABSENT = object()
+
+
+def value_difference(before: Value, after: Value) -> str:
+    """None stands for a value that is not there."""
+    found = _changes("", _ABSENT if before is None else before, _ABSENT if after is None else after)
+    changes = list(islice(found, MOST_FIELDS + 1))
+    parts = ["\n".join(filter(None, (path, _sides(old, new)))) for path, old, new in changes[:MOST_FIELDS]]
+    return "\n\n".join(parts + ["… and more"] * (len(changes) > MOST_FIELDS))
+
+
+def text_difference(before: str, after: str) -> str:
+    old, new = before.split("\n"), after.split("\n")
+    lines = []
+    for old_part, new_part in _unequal(old, new):
+        removed, added = [old[index] for index in old_part], [new[index] for index in new_part]
+        alike = len(commonprefix([removed[0], added[0]])) if removed and added else 0
+        skip = alike - WIDTH // 4 if alike > WIDTH // 2 else 0
+        if "".join(removed).split() == "".join(added).split():  # only the spacing differs, so make it visible
+            removed, added = [repr(line) for line in removed], [repr(line) for line in added]
+        lines += _marked("-", removed, skip) + _marked("+", added, skip)
+    return "\n".join(lines[: 3 * MOST_LINES] + ["…"] * (len(lines) > 3 * MOST_LINES))
+
+
+def _changes(path: str, old: Value, new: Value) -> Iterator[tuple[str, Value, Value]]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old | new:
+            yield from _changes(f"{path}.{key}" if path else key, old.get(key, _ABSENT), new.get(key, _ABSENT))
+    elif isinstance(old, list) and isinstance(new, list):
+        for old_part, new_part in _unequal([*map(_spell, old)], [*map(_spell, new)]):
+            for offset in range(max(len(old_part), len(new_part))):
+                before = old[old_part[offset]] if offset < len(old_part) else _ABSENT
+                after = new[new_part[offset]] if offset < len(new_part) else _ABSENT
+                yield from _changes(f"{path}[{new_part.start + offset}]", before, after)
+    elif _spell(old) != _spell(new):
+        yield path, old, new
+
+
+def _unequal(old: list[str], new: list[str]) -> Iterator[tuple[range, range]]:
+    """The stretches of the two lists that stand in each other's place."""
+    head = len(commonprefix([old, new]))
+    tail = len(commonprefix([old[head:][::-1], new[head:][::-1]]))
+    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
+    if max(len(old), len(new)) > MOST_ALIGNED:
+        yield range(head, head + len(old)), range(head, head + len(new))
+        return
+    for operation, *bounds in SequenceMatcher(None, old, new).get_opcodes():
+        if operation != "equal":
+            old_start, old_end, new_start, new_end = (head + bound for bound in bounds)
+            yield range(old_start, old_end), range(new_start, new_end)
+
+
+def _sides(old: Value, new: Value) -> str:
+    if isinstance(old, str) and isinstance(new, str):
+        return text_difference(old, new)
+    sides = (_marked(sign, [_spell(value)], 0) for sign, value in (("-", old), ("+", new)) if value is not _ABSENT)
+    return "\n".join(line for side in sides for line in side)
+
+
+def _marked(sign: str, lines: list[str], skip: int) -> list[str]:
+    shown = ["…" + lines[0][skip:], *lines[1:MOST_LINES]] if skip else lines[:MOST_LINES]
+    marked = [f"{sign} {line[:WIDTH]}{'…' * (len(line) > WIDTH)}" for line in shown]
+    return marked + [f"{sign} … {len(lines) - MOST_LINES} more lines"] * (len(lines) > MOST_LINES)
+
+
+def _spell(value: Value) -> str:
+    return "" if value is _ABSENT else json.dumps(value, ensure_ascii=False, sort_keys=True, default=repr)

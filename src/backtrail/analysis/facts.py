@@ -1,0 +1,174 @@
+"""Reduce a value to the things that it states, which survive rewording: figures, identifiers, names and words."""
+
+import json
+import re
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import TypeAlias
+
+from msgspec import Struct, field
+
+from backtrail.model.values import Value
+
+Fact: TypeAlias = float | str
+
+LONGEST_TEXT = 200_000  # characters that are read of one text
+LONGEST_LABEL = 4  # words; a longer text is prose
+LARGEST_COUNT = 12  # in prose, a whole number up to this may be just a manner of speaking
+
+_TOKEN = re.compile(
+    r"(?P<figure>(?<![\w.])-?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?(?:e[-+]?\d+)?)(?:st|nd|rd|th|[a-z]{1,2})?"
+    r"(?!\w|[-/:.@]\d|@|,\d{3})|(?P<word>[^\W\d_]+(?:'[^\W\d_]+)?)(?![\w@]|[-.:/]\w*[\d@])|\w+(?:[-.:/@+]\w+)*"
+)
+_MOMENT = re.compile(r"\b(\d{4}-\d\d-\d\d)(?:[T ]\d\d:\d\d(?::\d\d(\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)?|\b\d\d:\d\d:\d\d\b")
+_RANDOM = re.compile(
+    r"\b(?:[a-z]+[-_]+)*(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\S*|(?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{8,}"
+    r"|(?=[a-z]*\d+[a-z]+\d)[a-z\d]{16,})\b",
+    re.IGNORECASE,
+)
+_LIST_NUMBER = re.compile(r"^[ \t]*\d+[.)] ", re.MULTILINE)
+_FENCED = re.compile(r"\s*```\w*\n(.*)```\s*", re.DOTALL)
+_BOOKKEEPING = re.compile(
+    r"(?:^|_)(?:metadata|usage|latency|elapsed|took|timestamp|(?:request|trace|span|call|run)_?id|headers)(?:$|_)"
+    r"|^additional_kwargs$|_ms$",
+    re.IGNORECASE,
+)
+_COMMON = frozenset(
+    "a about after all also am an and any are as at be been but by can could did do does for from had has have he her "
+    "here his how i i'm i've i'll if in into is it it's its just me my of on or our please she so than that the their "
+    "them then there these they this those to us was we were what when which who will with would you your".split()
+)
+
+
+class Facts(Struct):
+    all: set[Fact] = field(default_factory=set)
+    names: set[Fact] = field(default_factory=set)  # words with a capital in the middle of a sentence
+    firm: set[Fact] = field(default_factory=set)  # stated as a field's value or as a whole short answer
+    fields: set[tuple[str, Fact]] = field(default_factory=set)  # the same, with the names of their fields
+
+    def update(self, other: "Facts") -> None:
+        self.all |= other.all
+        self.names |= other.names
+        self.firm |= other.firm
+        self.fields |= other.fields
+
+    def weight(self, fact: Fact) -> float:
+        """How surely `fact` is something that was meant, and not a turn of phrase."""
+        if isinstance(fact, float):
+            return 1 if fact in self.firm or not _is_count(fact) else 0.5
+        if is_identifier(fact):
+            return 0.9
+        return 0.8 if fact in self.firm or fact in self.names else 0.5
+
+
+class FactReader:
+    """Readings of the clock are not facts, so a reader has to know when its run took place."""
+
+    def __init__(self, time: int) -> None:
+        self._seconds = time / 1e9
+        self._days = {datetime.fromtimestamp(self._seconds, zone).date().isoformat() for zone in (UTC, None)}
+        self._texts: dict[tuple[str, str], Facts] = {}
+
+    def read(self, value: Value) -> Facts:
+        """The result may be shared, and must not be changed."""
+        if type(value) is str:
+            return self._text("", value)
+        facts = Facts()
+        self._add(facts, "", value)
+        return facts
+
+    def _add(self, facts: Facts, key: str, value: Value) -> None:
+        cls = type(value)
+        if cls is dict:
+            for name, item in value.items():
+                if not _BOOKKEEPING.search(name):
+                    self._add(facts, name, item)
+        elif cls is list:
+            for item in value:
+                self._add(facts, key, item)
+        elif cls is str:
+            facts.update(self._text(key, value))
+        elif cls is bool:
+            facts.fields.add((key, str(value).lower()))
+        elif cls in (int, float) and not self._is_now(value):
+            figure = _figure(value)
+            facts.all.add(figure)
+            facts.firm.add(figure)
+            facts.fields.add((key, figure))
+
+    def _text(self, key: str, text: str) -> Facts:
+        facts = self._texts.get((key, text))
+        if facts is None:
+            structure = _structure(text)
+            facts = self._texts[key, text] = Facts()
+            if structure is not None:
+                self._add(facts, key, structure)
+            elif not text.startswith("data:"):
+                self._scan(facts, key, text[:LONGEST_TEXT])
+        return facts
+
+    def _scan(self, facts: Facts, key: str, text: str) -> None:
+        text = _MOMENT.sub(self._unless_now, _LIST_NUMBER.sub("", text))
+        count = 0
+        for count, token in enumerate(_TOKEN.finditer(text), 1):  # noqa: B007
+            if token.lastgroup == "figure":
+                figure = _figure(token["figure"].replace(",", ""))
+                if not self._is_now(figure):
+                    facts.all.add(figure)
+            elif (word := token[0].lower()) not in _COMMON:
+                facts.all.add(word)
+                before = text[max(token.start() - 2, 0) : token.start()]
+                if token[0][0].isupper() and before[1:] == " " and (before[0].isalnum() or before[0] == ","):
+                    facts.names.add(word)
+        if count <= LONGEST_LABEL:
+            facts.firm |= facts.all
+            facts.fields |= {(key, fact) for fact in facts.all}
+
+    def _unless_now(self, moment: re.Match[str]) -> str:
+        return "" if moment[1] is None or moment[2] or moment[1] in self._days else moment[0].replace(" ", "T")
+
+    def _is_now(self, number: Value) -> bool:
+        is_large = not isinstance(number, str) and 1e9 < number < 1e19
+        return is_large and any(abs(number / scale - self._seconds) < 86400 for scale in (1, 1e3, 1e6, 1e9))
+
+
+def is_identifier(fact: Fact) -> bool:
+    return isinstance(fact, str) and not fact.replace("'", "").replace("_", "").isalpha()
+
+
+def is_random(fact: Fact) -> bool:
+    """Whether this is an identifier that is made up afresh in each run."""
+    return isinstance(fact, str) and len(fact) >= 8 and bool(_RANDOM.fullmatch(fact))
+
+
+def without_noise(text: str) -> str:
+    return _RANDOM.sub("", _MOMENT.sub("", text))
+
+
+def spell(fact: Fact) -> str:
+    return f"{fact:.15g}" if isinstance(fact, float) else fact.upper() if _is_code(fact) else fact
+
+
+def _is_code(word: str) -> bool:
+    return bool(re.fullmatch(r"[a-z]{1,4}-?\d+", word))
+
+
+def _is_count(figure: float) -> bool:
+    return figure.is_integer() and 0 <= figure <= LARGEST_COUNT
+
+
+def _figure(number: Value) -> Fact:
+    """Rounded, so that the error of floating-point sums is no difference. A long whole number is an identifier."""
+    digits = str(number)
+    if digits == "nan" or (len(digits) > 15 and digits.lstrip("-").isdigit()):
+        return digits
+    return float(f"{float(number):.15g}")
+
+
+def _structure(text: str) -> Value:
+    fenced = _FENCED.fullmatch(text) if "```" in text[:20] else None
+    text = fenced[1] if fenced else text
+    if text[:20].lstrip()[:1] in ("{", "["):
+        with suppress(ValueError, RecursionError):
+            return json.loads(text)
+    return None

@@ -1,0 +1,79 @@
+import os
+import platform
+import sys
+from collections.abc import Iterator
+
+import click
+
+from backtrail.cli import documents
+from backtrail.cli.options import complete_run, json_option
+from backtrail.cli.terminal import inline, say, status, style
+from backtrail.integrations.coverage import ALWAYS_CAPTURED, CONSEQUENCES, Library, libraries
+from backtrail.model.run import Gap, Run
+from backtrail.store.local import Store
+
+MOST_LISTED = 10  # gaps of one topic
+
+
+@click.command()
+@click.argument("run", required=False, shell_complete=complete_run)
+@json_option
+def doctor(run: str | None, as_json: bool) -> None:
+    """Say what is captured here, and what a run used that is not.
+
+    Without RUN it looks at the last run, if there is one.
+    """
+    store = Store()
+    found = store.load(run or "last") if run or store.summaries(limit=1) else None
+    gaps = list({(gap.topic, gap.subject): gap for gap in reversed(found.gaps)}.values())[::-1] if found else []
+    nearest = store.directory
+    while not os.path.exists(nearest):
+        nearest = os.path.dirname(nearest)
+    is_writable = os.path.isdir(nearest) and os.access(nearest, os.W_OK)
+    if as_json:
+        documents.emit(
+            {
+                "python": sys.executable,
+                "store": {"directory": store.directory, "writable": is_writable},
+                "libraries": [each._asdict() for each in libraries()],
+                "run": found and found.id,
+                "gaps": [_described(gap) for gap in gaps],
+            }
+        )
+        return
+    say(f"Python {platform.python_version()} at {inline(sys.executable)}")
+    say(
+        f"Runs are kept in {inline(store.directory)}"
+        + ("" if is_writable else status("error", ", which cannot be written"))
+    )
+    say(_captured(libraries()))
+    if found:
+        say(_not_captured(found, gaps))
+
+
+def _described(gap: Gap) -> documents.Document:
+    return {"topic": gap.topic, "subject": gap.subject, "source": gap.source, "message": CONSEQUENCES.get(gap.topic)}
+
+
+def _captured(found: list[Library]) -> Iterator[str]:
+    yield style("\nCaptured", bold=True)
+    yield f"  {'Python itself':24}{ALWAYS_CAPTURED}"
+    for each in found:
+        label = f"{each.name} {each.version or ''}"
+        yield f"  {label:24}{each.captures}" if each.version else style(f"  {label:24}not installed", dim=True)
+
+
+def _not_captured(run: Run, gaps: list[Gap]) -> Iterator[str]:
+    if not gaps:
+        yield f"\nRun {run.label} used nothing else that backtrail can see."
+        return
+    yield style(f"\nUsed by run {run.label}, and not captured", bold=True)
+    for topic, consequence in CONSEQUENCES.items():
+        if found := [gap for gap in gaps if gap.topic == topic]:
+            yield f"\n  {status('warning', topic)}: {consequence}"
+            for gap in found[:MOST_LISTED]:
+                step = run.by_id.get(gap.step or "")
+                places = [step.address if step and step.parent else None, gap.source]
+                yield f"    {inline(gap.subject, 200)}  {style(inline(', '.join(filter(None, places))), dim=True)}".rstrip()
+            if found[MOST_LISTED:]:
+                yield f"    … and {len(found) - MOST_LISTED} more, which --json lists"

@@ -1,0 +1,118 @@
+"""What `--json` prints."""
+
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from backtrail.cli.terminal import write
+from backtrail.model.failure import Failure
+from backtrail.model.run import Run
+from backtrail.model.step import Step
+
+if TYPE_CHECKING:
+    from backtrail.analysis.blame import Explanation
+    from backtrail.experiments.verdict import Replay
+    from backtrail.store.index import Summary
+
+Document = dict[str, Any]
+
+
+def emit(document: object) -> None:
+    """Bytes become base64, and NaN becomes null."""
+    try:
+        data = msgspec.json.encode(document)
+    except UnicodeEncodeError:  # a reply's JSON may spell half of a surrogate pair
+        import json
+
+        data = json.dumps(msgspec.to_builtins(document)).encode()
+    # JSON escapes the other control characters, but a terminal acts on these too.
+    for code in range(0x80, 0xA0) if b"\xc2" in data else ():
+        data = data.replace(bytes((0xC2, code)), b"\\u%04x" % code)
+    write(data + b"\n")
+
+
+def of_summary(run: "Summary") -> Document:
+    return msgspec.structs.asdict(run) | {"started": _moment(run.started)}
+
+
+def of_run(run: Run, steps: list[Step], *, in_full: bool = False) -> Document:
+    plain = ("id", "name", "status", "reason", "exit_code", "command", "cwd", "git_commit", "python", "rerun_of")
+    plain += ("tags", "tokens", "cost", "stdout", "gaps", "packages")  # type: ignore[assignment]
+    times = {"started": _moment(run.root.start), "seconds": run.root.seconds}
+    return {name: getattr(run, name) for name in plain} | times | {"steps": [_of_step(step, in_full) for step in steps]}
+
+
+def _of_step(step: Step, in_full: bool) -> Document:
+    document = {
+        "id": step.id,
+        "parent": step.parent,
+        "address": step.address,
+        "kind": step.kind,
+        "name": step.name,
+        "agent": step.agent,
+        "phase": step.phase,
+        "status": step.status,
+        "input": step.input,
+        "output": step.output,
+        "error": _of_failure(step.error),
+        "fault": step.fault,
+        "started": _moment(step.start),
+        "seconds": step.seconds,
+        "source": step.source,
+        "inferred": step.inferred,
+        "link": step.link,
+        "retries": [{"started": _moment(each.start), "error": _of_failure(each.error)} for each in step.retries],
+    }
+    if step.kind == "llm":
+        document |= {name: getattr(step, name) for name in ("model", "parameters", "finish_reason", "tokens", "cost")}
+        if in_full:
+            document["messages"] = step.messages
+    elif step.kind == "tool":
+        document["access"] = step.access
+    elif step.channel:
+        document["channel"] = step.channel
+    return document
+
+
+def of_replay(replay: "Replay") -> Document:
+    return {
+        "run": replay.run and replay.run.id,
+        "recording": replay.recording.id,
+        "verdict": replay.verdict,
+        "reason": replay.reason,
+        "address": replay.address,
+        "status": replay.run and replay.run.status,
+        "stdout": replay.run.stdout if replay.run else "",
+        "stdout_diff": replay.stdout_diff,
+        "divergence": replay.divergence and replay.divergence._asdict(),
+        "live_calls": replay.live_calls,
+    }
+
+
+def of_explanation(run: Run, explanation: "Explanation", limit: int) -> Document:
+    suspects = [
+        {name: getattr(suspect.step, name) for name in ("id", "address", "kind", "name", "agent")}
+        | {"score": suspect.score, "reasons": suspect.reasons, "verified": None}
+        | {"path": [step.address for step in suspect.path]}
+        for suspect in explanation.suspects[:limit]
+    ]
+    return {
+        "run": run.id,
+        "against": explanation.against and explanation.against.id,
+        "symptom": {"address": explanation.symptom.step.address, "description": explanation.symptom.description},
+        "tied": [suspect.address for suspect in explanation.tied],
+        "suspects": suspects,
+        "findings": [
+            {"detector": each.detector, "addresses": [each.step.address], "message": each.message}
+            for each in explanation.findings
+        ],
+    }
+
+
+def _of_failure(failure: Failure | None) -> Document | None:
+    return failure and {"type": failure.type, "message": failure.message, "traceback": failure.traceback}
+
+
+def _moment(time: int) -> datetime:
+    return datetime.fromtimestamp(time / 1e9, UTC)

@@ -1,0 +1,55 @@
+import shlex
+import time
+
+import click
+
+from backtrail.cli import documents
+from backtrail.cli.options import json_option
+from backtrail.cli.terminal import inline, say, status, style, tell
+from backtrail.cli.units import duration
+from backtrail.model.errors import BacktrailError
+from backtrail.store.index import Summary
+from backtrail.store.local import Store
+
+NEWEST = 50
+
+
+@click.command()
+@click.option("--all", "everything", is_flag=True, help="List every run, and reruns too.")
+@click.option("--tag", "tags", metavar="KEY=VALUE", multiple=True, help="Only runs with this tag. Repeatable.")
+@click.option(
+    "--limit", "-n", type=click.IntRange(1, 10**9), metavar="N", help=f"How many to list [default: {NEWEST}]."
+)
+@json_option
+def ls(everything: bool, tags: tuple[str, ...], limit: int | None, as_json: bool) -> None:
+    """List runs, newest first."""
+    if untyped := [tag for tag in tags if "=" not in tag]:
+        raise BacktrailError(f"'{untyped[0]}' is not a tag. Write --tag KEY=VALUE, as in --tag user=7.")
+    store, limit = Store(), limit or (None if everything else NEWEST)
+    wanted = {key: value for key, _, value in (tag.partition("=") for tag in tags)}
+    runs = store.summaries(reruns=everything, tags=wanted, limit=limit and limit + 1)
+    if as_json:
+        documents.emit([documents.of_summary(run) for run in runs[:limit]])
+    elif runs:
+        say(_table(runs[:limit]))
+    else:
+        tell("No run has those tags." if tags else f"There are no runs in {store.directory}. Try:  backtrail demo")
+    if limit and len(runs) > limit:
+        tell(f"These are the newest {limit}. For the rest:  backtrail ls --all")
+
+
+def _table(runs: list[Summary]) -> list[str]:
+    names = [inline(run.name or (f"rerun of {run.rerun_of[:8]}" if run.rerun_of else "-"), 30) for run in runs]
+    width = max(4, *map(len, names))
+    lines = [
+        style(f"ID        {'NAME':{width}}  STATUS   STARTED            STEPS       TIME     TOKENS  COMMAND", dim=True)
+    ]
+    for run, name in zip(runs, names, strict=True):
+        started = time.strftime("%Y-%m-%d %H:%M", time.localtime(run.started / 1e9))
+        command = shlex.join([word.rpartition("/")[2] for word in run.command[:1]] + run.command[1:])
+        tags = "".join(f"  {key}={value}" for key, value in run.tags.items())
+        lines.append(
+            f"{run.id[:8]}  {name:{width}}  {status(run.status, f'{run.status:7}')}  {started}  {run.step_count:6,}  "
+            f"{duration(run.seconds) or '-':>9}  {run.tokens:9,}  {inline(command, 60)}{'  ' * bool(tags)}{inline(tags, 80)}"
+        )
+    return lines

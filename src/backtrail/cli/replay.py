@@ -1,0 +1,66 @@
+import shlex
+import subprocess
+import sys
+from collections.abc import Iterator
+
+import click
+
+from backtrail.cli import documents
+from backtrail.cli.options import complete_step, json_option, run_argument
+from backtrail.cli.terminal import coloured_diff, inline, say, status
+from backtrail.cli.units import counted
+from backtrail.experiments import rerun
+from backtrail.experiments.verdict import Replay
+from backtrail.model.step import EFFECTS
+from backtrail.store.local import Store
+
+
+@click.command()
+@run_argument
+@click.option(
+    "--live",
+    metavar="SELECTOR",
+    multiple=True,
+    shell_complete=complete_step,
+    help="Let these calls really execute, if they have changed or cannot be intercepted. Repeatable.",
+)
+@click.option("--speed", type=float, metavar="X", help="Keep the recorded pace, X times as fast. By default, no waits.")
+@json_option
+def replay(run: str, live: tuple[str, ...], speed: float | None, as_json: bool) -> None:
+    """Execute a recorded program again, offline.
+
+    Model calls, tools and HTTP requests are answered from the recording, in the recorded order, so no key is needed
+    and no tool runs. The exit status is 0 if the verdict is exact, and 1 if it is reordered, diverged or
+    not_replayable.
+    """
+    result = rerun.replay(Store().find(run), live=live, speed=speed, stdout=subprocess.DEVNULL if as_json else None)
+    if as_json:
+        documents.emit(documents.of_replay(result))
+    else:
+        say([""] * bool(result.run and result.run.stdout) + [*verdict(result)])
+    sys.exit(result.verdict != "exact")
+
+
+def verdict(result: Replay) -> Iterator[str]:
+    recording, reason = result.recording, inline(result.reason or "")
+    where = f" at {inline(result.address)}" if result.address else ""
+    step = next((step for step in recording.steps if step.address == result.address), None)
+    if result.verdict == "exact":
+        calls = sum(step.kind in EFFECTS for step in recording.steps)
+        yield f"Replay {status('exact')}: {counted(calls, 'call')} answered from run {recording.label}, in order."
+    elif result.verdict == "not_replayable":
+        yield f"Run {recording.label} is {status('not_replayable', 'not replayable')}{where}: {reason}."
+    else:
+        yield f"Replay {status(result.verdict)}{where}: {reason}."
+    if result.diff:
+        yield f"\n{coloured_diff(result.diff)}"
+    if result.live_calls:
+        yield f"\n{counted(result.live_calls, 'call')} ran live."
+    if result.verdict in ("exact", "reordered") and result.stdout_diff:
+        yield f"\nThe printed output differs:\n\n{coloured_diff(result.stdout_diff)}"
+    if result.verdict == "diverged" and result.was_refused and step and step.kind in EFFECTS:
+        selector = "llm" if step.kind == "llm" else inline(shlex.quote(step.address))
+        yield f"\nTo let the changed call run for real:  backtrail replay {recording.label} --live {selector}"
+    elif result.verdict != "exact" and result.run:
+        topic = "doctor" if result.verdict == "not_replayable" else "show"
+        yield f"\nTo look closer:  backtrail {topic} {(recording if topic == 'doctor' else result.run).label}"

@@ -1,0 +1,78 @@
+import os
+import signal
+import sys
+from contextlib import suppress
+from typing import NoReturn
+
+import click
+
+from backtrail.cli.terminal import tell
+from backtrail.cli.units import counted
+from backtrail.experiments.launch import NothingRecorded, record_command
+from backtrail.journal.folder import RunFolder, store_directory
+from backtrail.model.errors import BacktrailError
+
+SUMMARISED = 2 << 20  # bytes of journal; the program's caller should not wait while a larger one is read
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.option("--name", metavar="NAME", help="A name to find the run by. It means the newest run of that name.")
+@click.option("--expect", metavar="TEXT", help="The run fails unless the program prints this.")
+@click.option("--json", "as_json", is_flag=True, help="Print the run as JSON. The program's output goes to stderr.")
+@click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
+def run(name: str | None, expect: str | None, as_json: bool, command: tuple[str, ...]) -> None:
+    """Record a Python program, with no change to it.
+
+    Its output and exit status pass through.
+
+    \b
+      backtrail run -- python app.py
+      backtrail run --name nightly --expect "Refund sent" -- python -m shop
+    """
+    if name is not None and name.strip().lower() in ("", "last"):
+        raise BacktrailError(f"A run cannot be called '{name}'. Choose another --name.")
+    try:
+        id, code = record_command(command, name=name and name.strip(), expect=expect, stdout=2 if as_json else None)
+    except NothingRecorded as nothing:
+        tell(str(nothing))
+        id, code = None, nothing.exit_code
+    if as_json or id:
+        _report(id, code, as_json)
+    _exit_like_the_program(code)
+
+
+def _report(id: str | None, code: int, as_json: bool) -> None:
+    folder = RunFolder(store_directory(), id or "")
+    if id and not as_json and folder.size() > SUMMARISED:
+        tell(f"backtrail: recorded run {id[:8]}. To see it:  backtrail show {id[:8]}")
+        return
+    from backtrail.journal.tape import Tape
+    from backtrail.store.assemble import assemble
+
+    run = assemble(Tape(folder)) if id else None
+    if as_json:
+        from backtrail.cli.documents import emit
+
+        described = {name: getattr(run, name, None) for name in ("id", "name", "status", "reason", "stdout", "gaps")}
+        emit(described | {"step_count": len(run.steps) if run else 0, "exit_code": code})
+    elif run:
+        command = "To see it:  backtrail show" if run.status == "ok" else "To find the cause:  backtrail why"
+        tell(
+            f"backtrail: recorded run {run.label} ({run.status}, {counted(len(run.steps), 'step')}). {command} {run.label}"
+        )
+        if lost := [gap for gap in run.gaps if gap.stops_replay]:
+            more = f" and {len(lost) - 1} more" if lost[1:] else ""
+            tell(
+                f"backtrail: not recorded: {lost[0].subject} ({lost[0].topic}){more}. See:  backtrail doctor {run.label}"
+            )
+
+
+def _exit_like_the_program(code: int) -> NoReturn:
+    if code < 0:
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # the program's core is the one worth keeping
+        with suppress(OSError):
+            signal.signal(-code, signal.SIG_DFL)
+        os.kill(os.getpid(), -code)
+    sys.exit(code if code >= 0 else 128 - code)

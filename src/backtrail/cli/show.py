@@ -1,0 +1,55 @@
+import click
+
+from backtrail.cli import documents
+from backtrail.cli.options import complete_step, json_option, run_argument
+from backtrail.cli.step_view import step_in_full
+from backtrail.cli.terminal import say
+from backtrail.cli.tree_view import run_as_tree
+from backtrail.model.errors import BacktrailError
+from backtrail.model.run import Run
+from backtrail.model.selector import Selector
+from backtrail.store.local import Store
+from backtrail.store.pricing import priced
+
+
+@click.command()
+@run_argument
+@click.argument("selector", required=False, shell_complete=complete_step)
+@click.option("--full", is_flag=True, help="Do not shorten very long values.")
+@json_option
+def show(run: str, selector: str | None, full: bool, as_json: bool) -> None:
+    """Show a run as a tree, or some of its steps in full.
+
+    SELECTOR is [agent/]kind[:name][#n], with * as a wildcard. A model call is shown as the conversation that the
+    model saw.
+
+    \b
+      backtrail show
+      backtrail show last writer/llm#2
+      backtrail show nightly 'tool:get_*'
+    """
+    found, selector = _load(run, selector)
+    steps = found.select(selector) if selector else found.steps
+    priced(found)
+    if as_json:
+        documents.emit(documents.of_run(found, steps, in_full=bool(selector)))
+    elif selector:
+        say("\n\n\n".join("\n".join(step_in_full(found, step, full=full)) for step in steps))
+    else:
+        say(run_as_tree(found))
+
+
+def _load(reference: str, selector: str | None) -> tuple[Run, str | None]:
+    """A selector alone means one in the last run."""
+    store = Store()
+    try:
+        return store.load(reference), selector
+    except BacktrailError as unknown:
+        if selector:
+            raise
+        try:
+            if not set(reference) & set(":#/"):
+                Selector.parse(reference)
+        except BacktrailError:
+            raise unknown from None
+    return store.load(), reference

@@ -1,0 +1,83 @@
+"""A run as a tree of its steps."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterator
+
+from backtrail.analysis.wording import brief
+from backtrail.cli.terminal import inline, status, style
+from backtrail.cli.units import counted, dollars, duration
+from backtrail.model.run import Run
+from backtrail.model.step import Step
+
+WIDEST_LABEL = 60
+DEEPEST_INDENT = 20
+GIST = 50
+
+
+def run_as_tree(run: Run) -> Iterator[str]:
+    yield from heading(run)
+    yield ""
+    tokens, costs = _totals(run)
+    rows = [(prefix + inline(step.address, 200), step) for prefix, step in _outline(run)]
+    width = min(max((len(label) for label, _ in rows), default=0), WIDEST_LABEL)
+    if rows:
+        yield style(f"{'STEP':{width}}  STATUS           TIME   TOKENS      COST  RESULT", dim=True)
+    for label, step in rows:
+        numbers = f"{duration(step.seconds):>9}  {f'{tokens[step.id]:,}' if tokens[step.id] else '':>7}"
+        line = (
+            f"{label:{width}}  {status(step.status, f'{step.status:10}')}  {numbers}  {dollars(costs.get(step.id)):>8}"
+        )
+        yield f"{line}  {_gist(step)}".rstrip()
+    if not rows:
+        yield f"The program made no call that backtrail records. See what it captures:  backtrail doctor {run.label}"
+    if damage := [gap.subject for gap in run.gaps if gap.topic == "journal"]:
+        yield f"\nThis run is shown as far as it is whole: {inline('; '.join(damage))}."
+
+
+def heading(run: Run) -> Iterator[str]:
+    title = " ".join(filter(None, ("Run", run.label, run.name and f"({inline(run.name)})")))
+    yield f"{style(title, bold=True)}: {status(run.status)}" + (f". It {inline(run.reason, 200)}" if run.reason else "")
+    tokens = run.tokens
+    figures = [counted(len(run.steps), "step"), duration(run.root.seconds)]
+    figures += [f"{tokens.input:,} tokens in, {tokens.output:,} out" if tokens.input else "", dollars(run.cost)]
+    yield " · ".join(filter(None, figures))
+    origin = [shlex.join(run.command), run.git_commit and f"commit {run.git_commit[:8]}"]
+    origin += [run.rerun_of and f"rerun of {run.rerun_of[:8]}", *(f"{key}={value}" for key, value in run.tags.items())]
+    yield style(inline(" · ".join(filter(None, origin)), 300), dim=True)
+
+
+def _outline(run: Run) -> Iterator[tuple[str, Step]]:
+    pending = [("", "", step) for step in reversed(run.children[run.root.id])]
+    while pending:
+        prefix, indent, step = pending.pop()
+        yield prefix, step
+        indent = indent[-3 * DEEPEST_INDENT :]
+        for position, child in enumerate(reversed(run.children[step.id])):
+            pending.append((indent + ("├─ " if position else "└─ "), indent + ("│  " if position else "   "), child))
+
+
+def _totals(run: Run) -> tuple[Counter[str], dict[str, float]]:
+    tokens: Counter[str] = Counter()
+    costs: dict[str, float] = {}
+    for step in run.steps:
+        for each in (step, *run.ancestors(step)) if step.tokens else ():
+            tokens[each.id] += step.tokens.input + step.tokens.output if step.tokens else 0
+            if step.cost is not None:
+                costs[each.id] = costs.get(each.id, 0) + step.cost
+    return tokens, costs
+
+
+def _gist(step: Step) -> str:
+    remarks = [counted(len(step.retries) + 1, "attempt")] if step.retries else []
+    remarks += ["outlasted a timeout"] * bool(step.overdue_at) + ["inferred"] * (step.inferred and step.kind == "tool")
+    if step.error and step.status == "error":
+        gist = str(step.error)
+    elif step.inferred and step.kind == "agent":
+        gist = f"prompt: {step.input['system_prompt']}"
+    elif step.reply and step.reply.tool_calls:
+        gist = "calls " + ", ".join(call.name for call in step.reply.tool_calls)
+    else:
+        result = step.reply.content if step.reply else step.output
+        gist = "" if result is None else brief(result, GIST)
+    return inline(gist, GIST) + (style(f" ({', '.join(remarks)})", fg="yellow") if remarks else "")

@@ -1,0 +1,1 @@
+"""The program that `backtrail demo` records, and the scripted model that it talks to."""

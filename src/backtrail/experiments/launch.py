@@ -1,0 +1,151 @@
+"""Start a command so that its Python joins a run, and wait for it."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple
+
+from backtrail.experiments.provenance import describe
+from backtrail.journal.folder import RunFolder, store_directory
+from backtrail.journal.records import ROOT, Exit, Note
+from backtrail.journal.writer import Writer, warn
+from backtrail.model.errors import BacktrailError
+from backtrail.runtime.clock import now
+
+BOOT = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "boot")
+
+_PYTHON = re.compile(r"(?:python|pypy)[\d.]*t?")
+_SKIPS_SITE = re.compile(r"-[bBdiOPqsuvx]*[ISE][A-Za-z]*")
+
+
+class Launched(NamedTuple):
+    run_id: str | None  # None if nothing was recorded
+    exit_code: int  # negative for a signal
+
+
+class NothingRecorded(BacktrailError):
+    def __init__(self, message: str, exit_code: int) -> None:
+        super().__init__(message)
+        self.exit_code = exit_code
+
+
+def record_command(
+    command: Sequence[str], *, name: str | None = None, expect: str | None = None, stdout: int | None = None
+) -> Launched:
+    """Run `command` as a shell would, and record it. `stdout` is a descriptor to give it in place of ours."""
+    executable = find_executable(command[0])
+    is_python = bool(_PYTHON.fullmatch(os.path.basename(executable)))
+    if is_python:
+        _check_options(command)
+    begin = describe(command, executable, name, expect)
+    given_seed = os.environ.get("PYTHONHASHSEED", "")
+    begin.hash_seed = given_seed if given_seed.isdigit() else str(int.from_bytes(os.urandom(4)) or 1)
+    try:
+        folder, writer = RunFolder.create(store_directory(), begin)
+    except OSError as error:
+        warn(f"nothing is recorded: {error}. Set BACKTRAIL_DIR to a folder that can be written. The program runs on.")
+        return Launched(None, _wait(command, stdout=stdout))
+    environment = os.environ | {"PYTHONHASHSEED": begin.hash_seed, "BACKTRAIL_OUTSIDERS": "" if is_python else "*"}
+    return Launched(folder.id, execute(folder, writer, command, environment, stdout=stdout))
+
+
+def find_executable(name: str) -> str:
+    if found := shutil.which(name):
+        return os.path.abspath(found)
+    if name.endswith(".py"):
+        raise BacktrailError(f"'{name}' is not a command. Name the interpreter too:  backtrail run -- python {name}")
+    raise BacktrailError(f"The command '{name}' was not found, or cannot be executed. Check its spelling and PATH.")
+
+
+def execute(
+    folder: RunFolder, writer: Writer, command: Sequence[str], environment: Mapping[str, str], **options: Any
+) -> int:
+    """The exit status. If no Python joins the run, the run is removed and NothingRecorded is raised."""
+    path = os.pathsep.join(filter(None, (BOOT, environment.get("PYTHONPATH"))))
+    try:
+        try:
+            code = _wait(command, env={**environment, "PYTHONPATH": path, "BACKTRAIL_RUN": folder.path}, **options)
+        except BacktrailError:
+            folder.remove()
+            raise
+        outsiders = _take_outsiders(folder)
+        for executable in outsiders:
+            writer.append(Note("python", executable, ROOT, ROOT, now()))
+        writer.append(Exit(now(), code))
+    finally:
+        writer.close()
+    if not os.path.isdir(folder.path):
+        raise NothingRecorded(f"Nothing was kept, because {folder.path} was removed while the program ran.", code)
+    if not any(name.startswith("process-") for name in folder.files()):
+        folder.remove()
+        raise NothingRecorded(_why_nothing(command[0], outsiders), code)
+    return code
+
+
+def _check_options(command: Sequence[str]) -> None:
+    for word in command[1:]:
+        if word in ("-c", "-m") or not word.startswith("-"):
+            return
+        if _SKIPS_SITE.fullmatch(word):
+            raise BacktrailError(f"Python's option {word} keeps the recorder from starting. Leave out -I, -S and -E.")
+
+
+def _wait(command: Sequence[str], **options: Any) -> int:
+    try:
+        program = subprocess.Popen(command, close_fds=False, **options)
+    except OSError as error:
+        raise BacktrailError(f"'{command[0]}' could not be started: {error.strerror}.") from error
+    with _signals_passed_to(program):
+        return program.wait()
+
+
+@contextmanager
+def _signals_passed_to(program: "subprocess.Popen[bytes]") -> Iterator[None]:
+    def forward(number: int, _frame: object) -> None:
+        # A terminal sends its own signals to the program as well.
+        if number in (signal.SIGTERM, signal.SIGHUP) or not _is_in_foreground():
+            program.send_signal(number)
+
+    numbers = (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP)
+    is_main = threading.current_thread() is threading.main_thread()
+    before = {number: signal.signal(number, forward) for number in numbers if is_main}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _is_in_foreground() -> bool:
+    with suppress(OSError), open("/dev/tty", "rb") as terminal:
+        return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    return False
+
+
+def _take_outsiders(folder: RunFolder) -> dict[str, str]:
+    """The Pythons that could not import backtrail, and what each said."""
+    path = os.path.join(folder.path, "outsiders")
+    try:
+        with open(path, errors="replace") as file:
+            lines = file.read().splitlines()
+        os.remove(path)
+    except OSError:
+        return {}
+    return dict(line.split("\t", 1) for line in lines if "\t" in line)
+
+
+def _why_nothing(program: str, outsiders: dict[str, str]) -> str:
+    for python, error in reversed(outsiders.items()):
+        return (
+            f"Nothing was recorded, because {python} cannot import backtrail ({error}).\n"
+            "Install backtrail in the environment of that Python, which must be 3.11 or later."
+        )
+    return (
+        f"Nothing was recorded, because no Python program joined the run of '{program}'.\n"
+        "backtrail records Python, as in:  backtrail run -- python app.py"
+    )

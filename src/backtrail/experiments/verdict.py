@@ -1,0 +1,111 @@
+"""Say how a rerun compares with its recording."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeAlias
+
+from backtrail.analysis.difference import text_difference, value_difference
+from backtrail.journal.records import Stop
+from backtrail.journal.tape import Entry, Tape
+from backtrail.model.run import Run
+from backtrail.model.step import EFFECTS, MESSAGES, Step
+from backtrail.store.assemble import assemble, step_id
+
+Verdict: TypeAlias = Literal["exact", "reordered", "diverged", "not_replayable"]
+
+
+class Divergence(NamedTuple):
+    address: str
+    diff: str
+
+
+@dataclass
+class Replay:
+    recording: Run
+    run: Run | None  # the rerun, unless the program could not be started
+    verdict: Verdict
+    reason: str | None = None
+    address: str | None = None  # the step that the reason is about
+    diff: str = ""
+    live_calls: int = 0
+    was_refused: bool = False  # whether the rerun stopped at a changed call, which `live` would have let through
+
+    @property
+    def divergence(self) -> Divergence | None:
+        is_located = self.verdict == "diverged" and self.address
+        return Divergence(self.address or "", self.diff or self.reason or "") if is_located else None
+
+    @property
+    def stdout_diff(self) -> str | None:
+        """How the printed output differs. That is no divergence, as a program may print a timing."""
+        if self.run is None or self.run.stdout == self.recording.stdout:
+            return None
+        return text_difference(self.recording.stdout, self.run.stdout)
+
+    def __repr__(self) -> str:
+        return f"<Replay of {self.recording.label}: {self.verdict}>"
+
+
+def judge(tape: Tape, recording: Run, again: Tape) -> Replay:
+    rerun = assemble(again)
+    stops = sorted(again.all(Stop), key=lambda stop: (stop.verdict == "reordered", stop.time))
+    repeated = {entry.start.origin for entry in again.entries.values()}
+    unused = next((id for id, entry in tape.entries.items() if _is_checked(entry) and id not in repeated), None)
+    replay = Replay(recording, rerun, "diverged", live_calls=sum(map(_went_live, again.entries.values())))
+
+    if stops and stops[0].verdict != "reordered":
+        _explain_stop(replay, stops[0], rerun)
+    elif unused is not None:
+        step = _step(recording, unused) or recording.root
+        replay.address, replay.diff = step.address, value_difference(step.input, None)
+        ending = f", and ended with {rerun.root.error}" if rerun.root.error else ""
+        replay.reason = f"the program did not make this call{ending}"
+    elif rerun.exit_code != recording.exit_code:
+        replay.address, replay.reason = recording.root.address, f"the exit status differs ({rerun.reason or 'now 0'})"
+        replay.diff = value_difference({"exit status": recording.exit_code}, {"exit status": rerun.exit_code})
+    elif stops:
+        _explain_stop(replay, stops[0], rerun)
+    else:
+        replay.verdict = "exact"
+
+    ran_past_the_end = not (stops and stops[0].expected) and unused is None
+    if replay.verdict == "diverged" and tape.damage:
+        replay.verdict, replay.reason = "not_replayable", f"the recording is not whole: {tape.damage[0]}"
+    elif replay.verdict == "diverged" and recording.status == "crashed" and ran_past_the_end:
+        replay.verdict, replay.reason = "not_replayable", f"the recording ends here, as the run {recording.reason}"
+    return replay
+
+
+def _explain_stop(replay: Replay, stop: Stop, rerun: Run) -> None:
+    expected, actual = _step(replay.recording, stop.expected), _step(rerun, stop.actual)
+    replay.verdict, replay.reason = stop.verdict, stop.reason
+    replay.address = next((step.address for step in (expected, actual) if step), None)
+    if stop.verdict == "diverged" and actual and not actual.origin:
+        is_same_call = expected is None or (expected.kind, expected.name) == (actual.kind, actual.name)
+        before, after = (
+            (step.input if is_same_call else _whole_call(step)) if step else None for step in (expected, actual)
+        )
+        replay.diff, replay.was_refused = value_difference(before, after), actual.status == "unfinished"
+        if expected and expected.kind == actual.kind and actual.kind in ("llm", "http"):
+            replay.reason = "the request differs from the recording"
+
+
+def _whole_call(step: Step) -> object:
+    return step.input if step.kind == "llm" else {"call": f"{step.kind}:{step.name}", "input": step.input}
+
+
+def _step(run: Run, id: int | None) -> Step | None:
+    """The step of a journal entry, which may be one of its failed attempts."""
+    if id is None:
+        return None
+    wanted = step_id(id)
+    attempted = (step for step in run.steps if any(attempt.id == wanted for attempt in step.retries))
+    return run.by_id.get(wanted) or next(attempted, None)
+
+
+def _is_checked(entry: Entry) -> bool:
+    return not entry.covered and entry.start.kind in EFFECTS | MESSAGES
+
+
+def _went_live(entry: Entry) -> bool:
+    was_refused = entry.end is None or entry.end.status == "unfinished"
+    return not entry.covered and entry.start.kind in EFFECTS and entry.start.origin is None and not was_refused

@@ -1,0 +1,49 @@
+"""What is captured, and what it means for a replay when something is not."""
+
+from importlib.metadata import PackageNotFoundError, version
+from typing import NamedTuple
+
+ALWAYS_CAPTURED = "tools that a request names, clock, uuid, random, threads, tasks, standard input and output"
+
+CONSEQUENCES = {
+    "journal": "The recording is not whole. It opens as far as it goes, and a replay stops there.",
+    "hook": "This version of the library could not be hooked, so its calls are missing. Try another version.",
+    "network": "Reached by a client that is not recorded, so a replay stops there. Wrap the call in @backtrail.tool.",
+    "subprocess": "What it does is not recorded, so a replay stops there. Wrap the call in @backtrail.tool.",
+    "value": "A result of this type cannot be stored, so a replay stops there. Use backtrail.register_codec.",
+    "tool": "No function has this tool's name, so a replay stops before it would run. Use @backtrail.tool(NAME).",
+    "database": "Outside a tool, it is read and written again in a replay. Wrap its use in @backtrail.tool.",
+    "file written": "A replay does not restore it, and writes it again unless a tool wrote it.",
+    "file read": "A replay reads it again, and may diverge if it has changed.",
+    "python": "This Python lacks backtrail, so it is not recorded. It runs again in a replay.",
+}
+
+_CAPTURES = {
+    "openai": "chat and Responses calls, streamed or not",
+    "anthropic": "messages calls, streamed or not",
+    "langgraph": "nodes, as agents",
+    "langchain": "agents and tools",
+    "httpx": "HTTP requests",
+    "httpx2": "HTTP requests",
+    "aiohttp": "HTTP requests (3.12 and later), but not WebSockets",
+    "requests": "HTTP requests",
+    "urllib3": "HTTP requests (2 and later)",
+    "numpy": "random seeds, and arrays as results",
+}
+
+
+class Library(NamedTuple):
+    name: str
+    version: str | None  # None if it is not installed
+    captures: str
+
+
+def libraries() -> list[Library]:
+    return [Library(name, _version(name), captures) for name, captures in _CAPTURES.items()]
+
+
+def _version(name: str) -> str | None:
+    try:
+        return version(name)
+    except PackageNotFoundError:
+        return None

@@ -1,0 +1,93 @@
+"""Give this process a part in a run, and its forked children a part each."""
+
+import os
+import sys
+from contextlib import suppress
+from functools import cache, partial
+from threading import local
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+from backtrail import integrations
+from backtrail.journal.folder import RunFolder
+from backtrail.journal.records import Context, Process
+from backtrail.journal.writer import Writer, warn
+from backtrail.model.secrets import secrets
+from backtrail.runtime import context, hooks
+from backtrail.runtime.clock import now
+from backtrail.runtime.context import Place
+from backtrail.runtime.lanes import lane_key, root_place
+from backtrail.runtime.patching import rebind_app_imports
+from backtrail.runtime.session import Session
+
+if TYPE_CHECKING:
+    from backtrail.control.plan import Plan
+
+_folders: WeakKeyDictionary[Session, RunFolder] = WeakKeyDictionary()
+
+
+def begin(folder: RunFolder | None, writer: Writer, lane: int, plan: "Plan | None" = None) -> Place:
+    """The outermost place of a new session. With a `plan`, the session is a rerun."""
+    session = Session(writer, folder.id if folder else "")
+    if folder:
+        _folders[session] = folder
+    if plan:
+        from backtrail.control.replayer import Replayer
+
+        session.past = replayer = Replayer(session, plan, lane)
+        session.interceptors.append(replayer)
+    _introduce(session, lane)
+    session.write(Context(_packages(), session.inputs.take(hooks.environment.settings())))
+    _install()
+    hooks.stdio.watch_output()
+    return root_place(session, lane)
+
+
+def _introduce(session: Session, lane: int) -> None:
+    session.write(Process(now(), lane, sys.version.split()[0], secrets.learn_environment(os.environ)))
+
+
+@cache
+def _install() -> None:
+    hooks.install()
+    integrations.install()
+    rebind_app_imports()
+    forking = local()
+    os.register_at_fork(before=partial(_before_fork, forking), after_in_child=partial(_after_fork, forking))
+
+
+def _before_fork(forking: local) -> None:
+    if place := context.current():
+        forking.lane = lane_key(place.lane, "fork", place.count("fork"))
+
+
+def _after_fork(forking: local) -> None:
+    parent = context.current()
+    context.JOBS.clear()
+    if parent is None:
+        return
+    session, writer = parent.session, Writer(None)
+    session.writer.close()
+    try:
+        if folder := _folders.get(session):
+            writer = folder.new_journal()
+    except OSError as error:
+        warn(f"process {os.getpid()} is not recorded, because its journal cannot be made: {error}.")
+    session.continue_in(writer)
+    _introduce(session, forking.lane)
+    if session.past:
+        session.past.follow(forking.lane)
+    context.PLACE.set(root_place(session, forking.lane, parent.step, covered=parent.covered))
+
+
+@cache
+def _packages() -> dict[str, str]:
+    """From the names of folders, which is a hundred times quicker than reading each package's metadata."""
+    versions: dict[str, str] = {}
+    for directory in sys.path:
+        with suppress(OSError):
+            for entry in os.listdir(directory):
+                if entry.endswith(".dist-info"):
+                    name, _, version = entry.removesuffix(".dist-info").partition("-")
+                    versions.setdefault(name.replace("_", "-").lower(), version)
+    return dict(sorted(versions.items()))

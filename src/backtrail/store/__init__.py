@@ -1,0 +1,1 @@
+"""Find runs, and build each from its journals."""

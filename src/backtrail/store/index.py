@@ -1,0 +1,129 @@
+"""A table of the runs in a store. The journals are the truth: this is rebuilt from them whenever it is lost."""
+
+import json
+import os
+import sqlite3
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+
+from msgspec import Struct
+
+from backtrail.journal.records import Begin
+from backtrail.model.run import Run, RunStatus
+
+FILE = "index-1.sqlite"  # a new layout takes a new name
+
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS runs (
+    id TEXT PRIMARY KEY, name TEXT, started INTEGER NOT NULL, command TEXT NOT NULL, cwd TEXT NOT NULL, rerun_of TEXT,
+    status TEXT NOT NULL DEFAULT 'unknown', tested INTEGER NOT NULL DEFAULT 0, seconds REAL,
+    step_count INTEGER NOT NULL DEFAULT 0, tokens INTEGER NOT NULL DEFAULT 0, tags TEXT NOT NULL DEFAULT '{}'
+) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS by_start ON runs (started);
+CREATE INDEX IF NOT EXISTS originals ON runs (started) WHERE rerun_of IS NULL;
+CREATE INDEX IF NOT EXISTS by_name ON runs (name COLLATE NOCASE, started);
+CREATE INDEX IF NOT EXISTS passing ON runs (cwd, command, started) WHERE tested AND status = 'ok';
+CREATE TABLE IF NOT EXISTS tags (key TEXT, value TEXT, run TEXT, PRIMARY KEY (key, value, run)) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS tags_by_run ON tags (run);
+"""
+_COLUMNS = "id, name, status, step_count, started, seconds, tokens, rerun_of, command, tags"
+
+
+class Summary(Struct):
+    id: str
+    name: str | None
+    status: RunStatus
+    step_count: int
+    started: int
+    seconds: float | None
+    tokens: int
+    rerun_of: str | None
+    command: list[str]
+    tags: dict[str, str]
+
+
+class Index:
+    """`is_new` until it has been filled. If the store cannot be written, the table is kept in memory."""
+
+    def __init__(self, store: str) -> None:
+        self._path = os.path.join(store, FILE)
+        self.is_durable = True
+        try:
+            os.close(os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600))
+            self._open(self._path)
+        except (OSError, sqlite3.Error) as error:
+            self.recover(error)
+
+    def recover(self, error: Exception) -> None:
+        """Start again with an empty table."""
+        if type(error) is sqlite3.DatabaseError:  # the file is damaged
+            with suppress(OSError, sqlite3.Error):
+                os.truncate(self._path, 0)
+                return self._open(self._path)
+        self.is_durable = False
+        return self._open(":memory:")
+
+    def _open(self, path: str) -> None:
+        self.database = sqlite3.connect(path, timeout=30)
+        self.is_new = not self.database.execute("PRAGMA user_version").fetchone()[0]
+        if self.is_new:
+            self.database.executescript(_SCHEMA)
+
+    def mark_filled(self) -> None:
+        self.database.execute("PRAGMA user_version = 1")
+        self.is_new = False
+
+    def has(self, id: str) -> bool:
+        return bool(self._ids("id = ?", id))
+
+    def add(self, id: str, begin: Begin) -> None:
+        row = id, begin.name, begin.time, json.dumps(begin.command), begin.cwd, begin.rerun_of
+        self.database.execute(
+            "INSERT OR IGNORE INTO runs (id, name, started, command, cwd, rerun_of) VALUES (?, ?, ?, ?, ?, ?)", row
+        )
+
+    def summarise(self, run: Run) -> None:
+        tokens = run.tokens.input + run.tokens.output
+        self.database.execute(
+            "UPDATE runs SET status = ?, tested = ?, seconds = ?, step_count = ?, tokens = ?, tags = ? WHERE id = ?",
+            (run.status, run.tested, run.root.seconds, len(run.steps), tokens, json.dumps(run.tags), run.id),
+        )
+        self.database.execute("DELETE FROM tags WHERE run = ?", (run.id,))
+        self.database.executemany("INSERT INTO tags VALUES (?, ?, ?)", [(*tag, run.id) for tag in run.tags.items()])
+
+    def remove(self, id: str) -> None:
+        self.database.execute("PRAGMA secure_delete = ON")
+        self.database.execute("DELETE FROM runs WHERE id = ?", (id,))
+        self.database.execute("DELETE FROM tags WHERE run = ?", (id,))
+
+    def newest(self, *, reruns: bool, tags: Mapping[str, str], limit: int | None) -> list[Summary]:
+        conditions = ["1" if reruns else "rerun_of IS NULL"]
+        conditions += ["id IN (SELECT run FROM tags WHERE key = ? AND value = ?)"] * len(tags)
+        rows = self.database.execute(
+            f"SELECT {_COLUMNS} FROM runs WHERE {' AND '.join(conditions)} ORDER BY started DESC LIMIT ?",
+            (*(part for tag in tags.items() for part in tag), -1 if limit is None else limit),
+        )
+        return [Summary(*row[:-2], *map(json.loads, row[-2:])) for row in rows]
+
+    def last(self) -> list[str]:
+        return self._ids("rerun_of IS NULL ORDER BY started DESC LIMIT 1")
+
+    def named(self, name: str) -> list[str]:
+        """The newest run of that name, in that letter case if there is one."""
+        exact = self._ids("name = ?1 COLLATE NOCASE AND name = ?1 ORDER BY started DESC LIMIT 1", name)
+        return exact or self._ids("name = ? COLLATE NOCASE ORDER BY started DESC LIMIT 1", name)
+
+    def beginning_with(self, prefix: str) -> list[str]:
+        return self._ids("id >= ?1 AND id < ?1 || 'g' AND substr(id, 1, length(?1)) = ?1 LIMIT 10", prefix)
+
+    def reruns_of(self, id: str) -> list[str]:
+        return self._ids("rerun_of = ?", id)
+
+    def passing(self, like: Run) -> list[str]:
+        """The newest other run of the same command that passed an explicit test."""
+        conditions = "tested AND status = 'ok' AND cwd = ? AND command = ? AND rerun_of IS NULL AND id != ?"
+        return self._ids(f"{conditions} ORDER BY started DESC LIMIT 1", like.cwd, json.dumps(like.command), like.id)
+
+    def _ids(self, condition: str, *values: object) -> list[str]:
+        rows: Iterable[tuple[str]] = self.database.execute(f"SELECT id FROM runs WHERE {condition}", values)
+        return [id for (id,) in rows]

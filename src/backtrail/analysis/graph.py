@@ -71,6 +71,11 @@ class Graph:
         parent = self.run.by_id[step.parent] if step.parent else step
         return self.scope(parent) if parent.inferred else parent
 
+    def own_children(self, step: Step) -> list[Step]:
+        """With the steps of an unnamed agent in place of that agent."""
+        groups = ([each] if each in self.content.asked else self.run.children[each.id] for each in self.run.children[step.id])
+        return [child for group in groups for child in group]
+
     def walk_back(self, symptom: Step) -> dict[Step, Trail]:
         """Every step that could have led to `symptom`."""
         trails: dict[Step, Trail] = {}

@@ -53,7 +53,9 @@ def _wrong_text(graph: Graph, wrong: str, step: Step | None) -> Symptom:
         return any(text in str(part).casefold() for part in parts if part is not None)
 
     last_first = graph.finished[::-1]
-    step = step or next(filter(states, last_first), None)
+    stating = (each for each in last_first if states(each))
+    # Not a scope that only hands up the result of a step inside it.
+    step = step or next((each for each in stating if not any(map(states, graph.own_children(each)))), None)
     printed = text in run.stdout.casefold() or (
         facts.all and facts.all <= graph.printed.all
     )
@@ -73,7 +75,13 @@ def _own_step(graph: Graph, step: Step) -> Step:
 
 def _answered_in(graph: Graph, step: Step) -> Step:
     """Follow a result down to the step that it was handed up from."""
-    while same := [child for child in graph.run.children[step.id] if answer(child) == answer(step)]:
+    answered = graph.content.answered
+
+    def is_handed_up(child: Step) -> bool:
+        said = answered[child].all if child in answered else None
+        return answer(child) == answer(step) or bool(said and step in answered and said <= answered[step].all)
+
+    while step.kind not in EFFECTS and (same := [*filter(is_handed_up, graph.run.children[step.id])]):
         step = _own_step(graph, same[-1])
     return step
 

@@ -14,6 +14,7 @@ from backtrail.model.run import Run
 from backtrail.store.local import Store
 
 LONGEST_PATH = 8
+WORTH_A_MENTION = 0.25  # of the best score
 
 
 @click.command()
@@ -58,7 +59,7 @@ def report(run: Run, explanation: Explanation, limit: int) -> Iterator[str]:
         yield _paragraph(" ".join(suspects[0].reasons), 2)
     if (route := _route(suspects[0])) and not tied:
         yield _paragraph(route, 2)
-    if others := suspects[len(tied) or 1 :]:
+    if others := [each for each in suspects[len(tied) or 1 :] if each.score >= suspects[0].score * WORTH_A_MENTION]:
         yield "\nLess likely:\n"
         yield from (line for suspect in others for line in _listed(suspect))
 

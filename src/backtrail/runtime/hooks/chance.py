@@ -20,7 +20,7 @@ class _UuidSource:
 
     def urandom(self, size: int) -> Any:
         live = os.urandom(size)
-        if (place := exposed()) and (caller := app_caller(sys._getframe(1))):
+        if (place := exposed()) and (caller := app_caller(sys._getframe().f_back)):
             return place.session.reading(place, f"uuid.uuid4 in {caller.f_code.co_name}", live)
         if (place := current()) and place.session.past:
             place.session.past.invented(live)
@@ -40,6 +40,6 @@ def install() -> None:
 
     @patch(random.Random, "seed")
     def seed(original: Any, generator: random.Random, a: Any = None, *args: Any, **kwargs: Any) -> None:
-        if a is None and (place := exposed()) and app_caller(sys._getframe(2)):
+        if a is None and (place := exposed()) and app_caller(sys._getframe(1).f_back):
             a = place.session.reading(place, "random.seed", int.from_bytes(os.urandom(32)))
         original(generator, a, *args, **kwargs)

@@ -28,13 +28,13 @@ def install() -> None:
     @patch(type(os.environ), "__iter__")
     def iterate(original: Any, environ: Any) -> Any:
         nonlocal listing_at
-        if caller := app_caller(sys._getframe(2)):
+        if caller := app_caller(sys._getframe(1).f_back):
             listing_at = caller.f_code, caller.f_lasti
         return original(environ)
 
     @patch(type(os.environ), "__getitem__")
     def read(original: Any, environ: Any, name: Any) -> Any:
-        caller = app_caller(sys._getframe(2))
+        caller = app_caller(sys._getframe(1).f_back)
         # A copy of the whole environment is no sign that the program cares about each variable.
         if caller and type(name) is str and listing_at != (caller.f_code, caller.f_lasti) and (place := exposed()):
             place.session.variables[name] = _storable(name, _inherited.get(name))

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from backtrail.runtime.appcode import app_caller
@@ -31,7 +32,8 @@ def _notice_workers(module: Any) -> None:
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
     if event in _HANDLERS and (place := current()):
-        _HANDLERS[event](place, *arguments)
+        with suppress(Exception):  # it would surface in the program, as a failure of the audited call
+            _HANDLERS[event](place, *arguments)
 
 
 def _reach(place: Place, topic: str, subject: str) -> None:
@@ -73,7 +75,7 @@ def _open(place: Place, path: Any, _mode: object, flags: int) -> None:
 
 
 def _is_read_by_app() -> bool:
-    frame: Any = sys._getframe(3)
+    frame: Any = sys._getframe(2).f_back
     while frame and str(frame.f_globals.get("__name__")).startswith("pathlib"):
         frame = frame.f_back
     return bool(frame) and app_caller(frame) is frame and "import" not in frame.f_code.co_name

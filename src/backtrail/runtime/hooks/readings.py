@@ -19,7 +19,7 @@ class Recorded:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         live = self._function(*args, **kwargs)
-        caller = app_caller(sys._getframe(1))
+        caller = app_caller(sys._getframe().f_back)
         if caller is None or len(args) > self._most_arguments or (place := exposed()) is None:
             return live
         # Keyed by the calling function too, so that a reading added elsewhere while debugging shifts nothing.

@@ -44,7 +44,7 @@ def _follow_asyncio(asyncio: Any) -> None:
 
     @patch(asyncio, "wait")
     async def wait(original: Any, *args: Any, **kwargs: Any) -> Any:
-        is_app = exposed() and app_caller(sys._getframe(2))
+        is_app = exposed() and app_caller(sys._getframe(1).f_back)
         done, pending = await original(*args, **kwargs)
         return (_in_order(done), _in_order(pending)) if is_app else (done, pending)
 

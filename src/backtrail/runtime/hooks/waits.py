@@ -140,7 +140,7 @@ def _follow_futures(module: Any) -> None:
 
 def _app_place(depth: int) -> Place | None:
     """The current place, if the application is `depth` frames above the caller."""
-    return exposed() if app_caller(sys._getframe(depth + 1)) else None
+    return exposed() if app_caller(sys._getframe(depth).f_back) else None
 
 
 def _turn(place: Place, label: str) -> Turn:

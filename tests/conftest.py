@@ -3,7 +3,6 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
-
 from support.project import Project
 from support.provider import Provider
 

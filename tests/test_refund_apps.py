@@ -5,7 +5,6 @@ import time
 from contextlib import contextmanager
 
 import pytest
-
 from support.project import Project
 from support.snippets import tools_run
 

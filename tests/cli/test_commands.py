@@ -5,10 +5,10 @@ import subprocess
 import sys
 
 import pytest
-
-from backtrail.cli import COMMANDS
 from support.provider import Reply
 from support.snippets import asking
+
+from backtrail.cli import COMMANDS
 
 DESK = asking("""
     backtrail.tag(user=sys.argv[1:2] and sys.argv[1])
@@ -44,7 +44,12 @@ def test_a_model_call_is_shown_as_the_conversation_that_the_model_saw(project, d
 
 def test_json_keeps_the_contract(project, desk):
     shown = project.json("show")
-    assert (shown["id"], shown["status"], shown["tokens"]["input"], shown["tokens"]["output"]) == (desk.id, "ok", 2000, 20)
+    assert (shown["id"], shown["status"], shown["tokens"]["input"], shown["tokens"]["output"]) == (
+        desk.id,
+        "ok",
+        2000,
+        20,
+    )
     keys = {"id", "parent", "address", "kind", "name", "agent", "status", "input", "output", "fault"}
     assert all(step.keys() >= keys for step in shown["steps"])
     assert project.replay().keys() >= {"run", "verdict", "status", "stdout", "divergence", "live_calls"}
@@ -135,7 +140,7 @@ def test_colour_is_for_a_terminal_only(project, desk):
 
 
 def test_a_reader_that_stops_early_is_no_error(project):
-    project.record("import backtrail\nfor n in range(5000):\n    backtrail.tool('t')(str)(n)")
+    project.record("import backtrail\nfor n in range(5000):\n    backtrail.tool('t')(repr)(n)")
     with project.start("show", stderr=subprocess.PIPE) as show:
         show.stdout.readline()
         show.stdout.close()

@@ -1,5 +1,4 @@
 import pytest
-
 from support import fan_out
 from support.project import APPS
 

@@ -80,7 +80,7 @@ def test_a_tools_error_is_raised_again_as_its_own_class(project):
         order("screws")
     """)
     run = project.record(source, code=1)
-    assert 'raise OutOfStock(item, left=0)' in run.step("tool#1").error.traceback
+    assert "raise OutOfStock(item, left=0)" in run.step("tool#1").error.traceback
     assert run.reason == "raised OutOfStock: no screws"
     assert project.replays_exactly().status == "failed"
     assert len(tools_run(project)) == 2

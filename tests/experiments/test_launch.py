@@ -5,7 +5,6 @@ import sys
 import venv
 
 import pytest
-
 from support.snippets import asking
 
 
@@ -13,7 +12,8 @@ def test_output_and_exit_status_pass_through_untouched(project):
     project.write("""
         import os, sys
         sys.stdout.buffer.write(b"\\xff\\x00 raw\\n")
-        print(sys.argv[1:], [name for name in os.environ if "BACKTRAIL" in name], os.environ.get("PYTHONPATH"), sys.path)
+        print(sys.argv[1:], [name for name in os.environ if "BACKTRAIL" in name])
+        print(os.environ.get("PYTHONPATH"), sys.path)
         sys.exit(7)
     """)
     plain = project.python("app.py", "--json", "a b", text=False, input=b"")
@@ -46,8 +46,8 @@ def test_expect_decides_the_status_and_a_rerun_inherits_it(project):
 
 def test_the_users_own_sitecustomize_still_runs(project):
     (project.directory / "site").mkdir()
-    project.write("print('customised')", "site/sitecustomize.py")
-    project.write("import os, sitecustomize\nprint(os.environ['PYTHONPATH'], sitecustomize.__file__)")
+    project.write("import builtins\nbuiltins.greeting = 'Hello'", "site/sitecustomize.py")
+    project.write("import os, sitecustomize\nprint(greeting, os.environ['PYTHONPATH'], sitecustomize.__file__)")
     assert project.run(env={"PYTHONPATH": "site"}).stdout == project.python("app.py", env={"PYTHONPATH": "site"}).stdout
 
 

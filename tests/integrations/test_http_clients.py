@@ -1,7 +1,6 @@
 import json
 
 import pytest
-
 from support.provider import Reply
 
 # Each defines fetch(path), which gives the status and the JSON, and lines(path), which streams.

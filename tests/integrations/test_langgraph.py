@@ -1,5 +1,4 @@
 import pytest
-
 from support.provider import Reply
 from support.snippets import tools_run
 

@@ -1,7 +1,6 @@
 from textwrap import dedent
 
 import pytest
-
 from support.provider import Reply
 from support.snippets import asking, tools_run
 

@@ -1,5 +1,4 @@
 import pytest
-
 from support.provider import Reply
 
 TEN_CHUNKS = "".join(f"word{number} " for number in range(10))

@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support.snippets import asking
 
 from backtrail.journal.framing import HEADER
 from backtrail.journal.reader import parse
@@ -8,7 +9,6 @@ from backtrail.journal.records import End
 from backtrail.journal.writer import Writer
 from backtrail.model.errors import BacktrailError
 from backtrail.model.values import untyped
-from support.snippets import asking
 
 OUTPUTS = [[{"text": f"message {number} " * 20} for number in range(count)] for count in range(12)]
 

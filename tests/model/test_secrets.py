@@ -1,8 +1,8 @@
 import pytest
-
-from backtrail.model.secrets import Secrets
 from support.provider import Reply
 from support.snippets import asking
+
+from backtrail.model.secrets import Secrets
 
 KEY_SHAPED = "sk-" + "proj-" + "Zq8xT2" * 6
 

@@ -11,7 +11,9 @@ NAMES = st.sampled_from(["a", "b", "A", "a/b", "*", "x#1", " "]) | st.text(min_s
 
 def addressed(*described):
     steps = [
-        Step(id=f"id{number}", parent=None, kind=kind, name=name, agent=agent, start=number, **(more[0] if more else {}))
+        Step(
+            id=f"id{number}", parent=None, kind=kind, name=name, agent=agent, start=number, **(more[0] if more else {})
+        )
         for number, (agent, kind, name, *more) in enumerate(described)
     ]
     assign_addresses(steps)

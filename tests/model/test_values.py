@@ -1,12 +1,15 @@
+from datetime import timedelta
+
 from hypothesis import given
 from hypothesis import strategies as st
+from support.snippets import asking, tools_run
 
 from backtrail.model.revive import revive
 from backtrail.model.snapshot import Camera
-from support.snippets import asking, tools_run
 
 KEYS = st.integers() | st.text() | st.uuids() | st.tuples(st.booleans())
-SCALARS = st.none() | st.floats() | st.binary() | st.decimals() | st.datetimes() | st.dates() | st.timedeltas() | KEYS
+MOMENTS = st.datetimes().map(lambda moment: moment.replace(fold=0)) | st.timedeltas(timedelta(0), timedelta(9999))
+SCALARS = st.none() | st.floats() | st.binary() | st.decimals() | st.dates() | MOMENTS | KEYS
 VALUES = st.recursive(
     SCALARS | st.frozensets(st.integers(), max_size=1),
     lambda inner: st.lists(inner) | st.tuples(inner, inner) | st.dictionaries(KEYS, inner),

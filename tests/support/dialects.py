@@ -75,7 +75,9 @@ def openai_responses(body, reply):
 
 def anthropic_messages(body, reply):
     blocks = [{"type": "text", "text": reply.text}] if reply.text else []
-    blocks += [{"type": "tool_use", "id": new_id("toolu_"), "name": name, "input": given} for name, given in reply.calls]
+    blocks += [
+        {"type": "tool_use", "id": new_id("toolu_"), "name": name, "input": given} for name, given in reply.calls
+    ]
     usage = {"input_tokens": 1000 - reply.cache_read - reply.cache_write, "output_tokens": 10}
     usage |= {"cache_read_input_tokens": reply.cache_read, "cache_creation_input_tokens": reply.cache_write}
     ending = {"stop_reason": reply.finish or ("tool_use" if reply.calls else "end_turn")}

@@ -46,7 +46,10 @@ class Project:
 
     def start(self, *arguments, **options):
         """`backtrail`, without waiting for it."""
-        command, environment = [sys.executable, "-m", "backtrail", *arguments], self.environment | self.recording_environment
+        command, environment = (
+            [sys.executable, "-m", "backtrail", *arguments],
+            self.environment | self.recording_environment,
+        )
         return subprocess.Popen(command, cwd=self.directory, env=environment, stdout=subprocess.PIPE, **options)
 
     def json(self, *arguments, **options):

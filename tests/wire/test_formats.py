@@ -3,10 +3,10 @@ import json
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-
-from backtrail.wire import FORMATS
 from support import dialects
 from support.provider import Reply
+
+from backtrail.wire import FORMATS
 
 SERVERS = {
     "openai.chat": dialects.openai_chat,

@@ -6,15 +6,15 @@ from functools import cache
 from typing import NamedTuple
 
 from backtrail.analysis.content import answer
-from backtrail.analysis.facts import Fact, Facts, is_identifier, is_random
+from backtrail.analysis.facts import PROSE_FIELDS, Fact, Facts, is_identifier, is_random
 from backtrail.analysis.graph import Graph
 from backtrail.analysis.wording import brief, listed
 from backtrail.model.conversation import ToolCall
 from backtrail.model.step import Step
 
 _CHOICES = re.compile(r"\b[\w-]+['\"`]?(?:(?:,|,? or| ?[|/]) ?['\"`]?[\w-]+['\"`]?)+")
-_DENIALS = {"not", "no", "never", "cannot", "can't", "won't", "isn't", "doesn't", "don't", "unable", "ineligible"}
-_DENIALS |= {"denied", "deny", "rejected", "reject", "declined", "decline", "refused", "failed", "invalid"}
+_NEGATED = re.compile(r"(?:\b(?:not|no|never|cannot|unable to)|n['\u2019]t) (?:(?:be|been|an?|the|yet) )?(\w+)")
+_REFUSAL = re.compile(r"\b(?:den(?:y|ied)|reject(?:ed)?|declined?|refused?|ineligible|invalid|failed)\b")
 
 
 class Change(NamedTuple):
@@ -81,8 +81,10 @@ class Comparer:
         ours, theirs = self._ours.answered[step].all, self._theirs.answered[other].all
         if bool(ours) != bool(theirs) or _shape(step) != _shape(other):
             return Change(set(), set(), _gave(step), _gave(other))
-        if bool(ours & _DENIALS) != bool(theirs & _DENIALS):
-            return Change(set(), set(), _gave(step), _gave(other), 0.6)
+        our_text, their_text = (str(answer(each))[:10_000].lower() for each in (step, other))
+        turned = (set(_NEGATED.findall(our_text)) ^ set(_NEGATED.findall(their_text))) & ours & theirs
+        if turned or bool(_REFUSAL.search(our_text)) != bool(_REFUSAL.search(their_text)):
+            return Change(set(), set(), _gave(step), _gave(other), 0.8)
         return None
 
     def _actions(self, step: Step, other: Step) -> Change | None:
@@ -102,7 +104,7 @@ class Comparer:
         return call.name, fields, frozenset(self._meant(facts) - facts.firm)
 
     def _meant(self, facts: Facts, choices: frozenset[str] = frozenset()) -> set[Fact]:
-        fields = {fact for key, fact in facts.fields if key and key not in ("content", "text")}
+        fields = {fact for key, fact in facts.fields if key not in PROSE_FIELDS}
         return _steady(
             {
                 fact
@@ -131,7 +133,7 @@ def _moved(ours: Facts, theirs: Facts) -> tuple[set[Fact], set[Fact]]:
 
 
 def _is_keyed(key: str, fact: Fact) -> bool:
-    return fact in ("true", "false") or (key not in ("", "content", "text") and not is_random(fact))
+    return fact in ("true", "false") or (key not in PROSE_FIELDS and not is_random(fact))
 
 
 def _steady(facts: set[Fact]) -> set[Fact]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterator
 
-from backtrail.analysis.facts import FactReader, Facts
+from backtrail.analysis.facts import FactReader
 from backtrail.model.conversation import Message
 from backtrail.model.run import Run
 from backtrail.model.step import Step

@@ -1,10 +1,9 @@
 """Show how two values differ, a field at a time."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import islice
-from os.path import commonprefix
 
 from backtrail.model.values import Value
 
@@ -29,7 +28,7 @@ def text_difference(before: str, after: str) -> str:
     lines = []
     for old_part, new_part in _unequal(old, new):
         removed, added = [old[index] for index in old_part], [new[index] for index in new_part]
-        alike = len(commonprefix([removed[0], added[0]])) if removed and added else 0
+        alike = _alike(removed[0], added[0]) if removed and added else 0
         skip = alike - WIDTH // 4 if alike > WIDTH // 2 else 0
         if "".join(removed).split() == "".join(added).split():  # only the spacing differs, so make it visible
             removed, added = [repr(line) for line in removed], [repr(line) for line in added]
@@ -53,8 +52,8 @@ def _changes(path: str, old: Value, new: Value) -> Iterator[tuple[str, Value, Va
 
 def _unequal(old: list[str], new: list[str]) -> Iterator[tuple[range, range]]:
     """The stretches of the two lists that stand in each other's place."""
-    head = len(commonprefix([old, new]))
-    tail = len(commonprefix([old[head:][::-1], new[head:][::-1]]))
+    head = _alike(old, new)
+    tail = _alike(old[head:][::-1], new[head:][::-1])
     old, new = old[head : len(old) - tail], new[head : len(new) - tail]
     if max(len(old), len(new)) > MOST_ALIGNED:
         yield range(head, head + len(old)), range(head, head + len(new))
@@ -63,6 +62,13 @@ def _unequal(old: list[str], new: list[str]) -> Iterator[tuple[range, range]]:
         if operation != "equal":
             old_start, old_end, new_start, new_end = (head + bound for bound in bounds)
             yield range(old_start, old_end), range(new_start, new_end)
+
+
+def _alike(old: Sequence[str], new: Sequence[str]) -> int:
+    """How many items the two have in common at the start."""
+    return next(
+        (at for at, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]), min(len(old), len(new))
+    )
 
 
 def _sides(old: Value, new: Value) -> str:

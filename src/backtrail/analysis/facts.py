@@ -15,6 +15,7 @@ Fact: TypeAlias = float | str
 LONGEST_TEXT = 200_000  # characters that are read of one text
 LONGEST_LABEL = 4  # words; a longer text is prose
 LARGEST_COUNT = 12  # in prose, a whole number up to this may be just a manner of speaking
+PROSE_FIELDS = ("", "content", "text")  # which hold whatever a model said
 
 _TOKEN = re.compile(
     r"(?P<figure>(?<![\w.])-?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?(?:e[-+]?\d+)?)(?:st|nd|rd|th|[a-z]{1,2})?"
@@ -33,11 +34,12 @@ _BOOKKEEPING = re.compile(
     r"|^additional_kwargs$|_ms$",
     re.IGNORECASE,
 )
-_COMMON = frozenset(
-    "a about after all also am an and any are as at be been but by can could did do does for from had has have he her "
-    "here his how i i'm i've i'll if in into is it it's its just me my of on or our please she so than that the their "
-    "them then there these they this those to us was we were what when which who will with would you your".split()
-)
+_COMMON_WORDS = """
+a about after all also am an and any are as at be been but by can could did do does for from had has have he her here
+his how i i'm i've i'll if in into is it it's its just me my of on or our please she so than that the their them then
+there these they this those to us was we were what when which who will with would you your
+"""
+_COMMON = frozenset(_COMMON_WORDS.split())
 
 
 class Facts(Struct):
@@ -120,7 +122,7 @@ class FactReader:
                 before = text[max(token.start() - 2, 0) : token.start()]
                 if token[0][0].isupper() and before[1:] == " " and (before[0].isalnum() or before[0] == ","):
                     facts.names.add(word)
-        if count <= LONGEST_LABEL:
+        if count <= LONGEST_LABEL and (key not in PROSE_FIELDS or count < 3):
             facts.firm |= facts.all
             facts.fields |= {(key, fact) for fact in facts.all}
 

@@ -73,7 +73,9 @@ class Graph:
 
     def own_children(self, step: Step) -> list[Step]:
         """With the steps of an unnamed agent in place of that agent."""
-        groups = ([each] if each in self.content.asked else self.run.children[each.id] for each in self.run.children[step.id])
+        groups = (
+            [each] if each in self.content.asked else self.run.children[each.id] for each in self.run.children[step.id]
+        )
         return [child for group in groups for child in group]
 
     def walk_back(self, symptom: Step) -> dict[Step, Trail]:

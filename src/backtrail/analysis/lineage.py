@@ -18,7 +18,7 @@ MOST_OPERANDS = 20
 
 
 def trace(graph: Graph, symptom: Symptom) -> Iterator[Evidence]:
-    answered = graph.content.answered
+    answered, named = graph.content.answered, symptom.facts.all if symptom.is_named else set()
     weights: dict[Step, float] = {}
     traced: dict[Step, set[Fact]] = {}
     order, expanded = count(), set()
@@ -27,10 +27,12 @@ def trace(graph: Graph, symptom: Symptom) -> Iterator[Evidence]:
     def follow(sources: dict[Fact, Step | None], weight: float, until: int) -> None:
         for fact, source in sources.items():
             if source and (source.end or NEVER) <= until:
-                passed = weight * answered[source].weight(fact)
+                share = answered[source].weight(fact)
+                if source.kind == "llm" and share < 0.9 and fact not in answered[source].firm and fact not in named:
+                    share /= 2  # a model's own words are mostly phrasing
                 traced.setdefault(source, set()).add(fact)
                 if source not in weights:
-                    heappush(pending, (-passed, next(order), source))
+                    heappush(pending, (-weight * share, next(order), source))
 
     seeds = _seeds(graph, symptom)
     best = max((answered[source].weight(fact) for fact, source in seeds.items() if source), default=1)
@@ -94,13 +96,16 @@ def _weigh(graph: Graph, step: Step, facts: set[Fact], weight: float, symptom: S
 
 
 def _follows(fact: Fact, figures: list[float]) -> bool:
-    """Whether rounding or one step of arithmetic gives `fact`."""
+    """Whether rounding or a step or two of arithmetic gives `fact`."""
     if not isinstance(fact, float):
         return False
     figures = figures[-MOST_OPERANDS:]
     results = [*figures, sum(figures), *(figure * 100 for figure in figures), *(figure / 100 for figure in figures)]
     for a, b in permutations(figures, 2):
         results += (a + b, a - b, a * b, a * b / 100, a * (1 + b / 100), a * (1 - b / 100), a / b if b else a)
+    for a, b, c in permutations(figures, 3) if len(figures) <= 8 else ():
+        if any(abs(result - fact) < 0.0051 for result in (a + b * c, (a + b) * c, (a - b) * c, a + b - c, a * b * c)):
+            return True
     decimals = len(f"{fact:.15g}".partition(".")[2])
     return any(abs(result - fact) <= 0.51 * 10 ** -max(decimals, 2 if abs(fact) < 100 else 0) for result in results)
 

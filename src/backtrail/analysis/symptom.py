@@ -56,9 +56,7 @@ def _wrong_text(graph: Graph, wrong: str, step: Step | None) -> Symptom:
     stating = (each for each in last_first if states(each))
     # Not a scope that only hands up the result of a step inside it.
     step = step or next((each for each in stating if not any(map(states, graph.own_children(each)))), None)
-    printed = text in run.stdout.casefold() or (
-        facts.all and facts.all <= graph.printed.all
-    )
+    printed = text in run.stdout.casefold() or (facts.all and facts.all <= graph.printed.all)
     if step is None and not printed:
         step = next(filter(spells, last_first), None)
     if step is None and not printed:

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -29,9 +30,9 @@ def demo(healthy: bool, as_json: bool) -> None:
         if not as_json:
             say([f"{style(title, bold=True)}  {style(f'$ {command}', dim=True)}\n", *parts, ""])
 
-    name, arguments = ("demo-healthy", ["--healthy"]) if healthy else ("demo", [])
-    command = [sys.executable, "-m", "backtrail.demo.bot", *arguments]
-    id, _ = record_command(command, name=name, stdout=subprocess.DEVNULL)
+    name, command = "demo-healthy" if healthy else "demo", [sys.executable, "-m", "backtrail.demo.bot"]
+    environment = os.environ | {"DEMO_MODEL": "quick" if healthy else "slow"}
+    id, _ = record_command(command, name=name, stdout=subprocess.DEVNULL, environment=environment)
     if id is None:
         raise BacktrailError("The demo could not be recorded. Run it in a folder that can be written.")
     store = Store()

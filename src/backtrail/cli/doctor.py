@@ -74,6 +74,7 @@ def _not_captured(run: Run, gaps: list[Gap]) -> Iterator[str]:
             for gap in found[:MOST_LISTED]:
                 step = run.by_id.get(gap.step or "")
                 places = [step.address if step and step.parent else None, gap.source]
-                yield f"    {inline(gap.subject, 200)}  {style(inline(', '.join(filter(None, places))), dim=True)}".rstrip()
+                where = style(inline(", ".join(filter(None, places))), dim=True)
+                yield f"    {inline(gap.subject, 200)}  {where}".rstrip()
             if found[MOST_LISTED:]:
                 yield f"    … and {len(found) - MOST_LISTED} more, which --json lists"

@@ -111,7 +111,7 @@ def of_explanation(run: Run, explanation: "Explanation", limit: int) -> Document
 
 
 def _of_failure(failure: Failure | None) -> Document | None:
-    return failure and {"type": failure.type, "message": failure.message, "traceback": failure.traceback}
+    return {"type": failure.type, "message": failure.message, "traceback": failure.traceback} if failure else None
 
 
 def _moment(time: int) -> datetime:

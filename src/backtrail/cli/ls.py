@@ -47,9 +47,9 @@ def _table(runs: list[Summary]) -> list[str]:
     for run, name in zip(runs, names, strict=True):
         started = time.strftime("%Y-%m-%d %H:%M", time.localtime(run.started / 1e9))
         command = shlex.join([word.rpartition("/")[2] for word in run.command[:1]] + run.command[1:])
-        tags = "".join(f"  {key}={value}" for key, value in run.tags.items())
+        tags = "".join(f"  {inline(f'{key}={value}', 40)}" for key, value in run.tags.items())
         lines.append(
             f"{run.id[:8]}  {name:{width}}  {status(run.status, f'{run.status:7}')}  {started}  {run.step_count:6,}  "
-            f"{duration(run.seconds) or '-':>9}  {run.tokens:9,}  {inline(command, 60)}{'  ' * bool(tags)}{inline(tags, 80)}"
+            f"{duration(run.seconds) or '-':>9}  {run.tokens:9,}  {inline(command, 60)}{tags}"
         )
     return lines

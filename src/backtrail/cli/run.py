@@ -57,14 +57,11 @@ def _report(id: str | None, code: int, as_json: bool) -> None:
         emit(described | {"step_count": len(run.steps) if run else 0, "exit_code": code})
     elif run:
         command = "To see it:  backtrail show" if run.status == "ok" else "To find the cause:  backtrail why"
-        tell(
-            f"backtrail: recorded run {run.label} ({run.status}, {counted(len(run.steps), 'step')}). {command} {run.label}"
-        )
-        if lost := [gap for gap in run.gaps if gap.stops_replay]:
-            more = f" and {len(lost) - 1} more" if lost[1:] else ""
-            tell(
-                f"backtrail: not recorded: {lost[0].subject} ({lost[0].topic}){more}. See:  backtrail doctor {run.label}"
-            )
+        steps = counted(len(run.steps), "step")
+        tell(f"backtrail: recorded run {run.label} ({run.status}, {steps}). {command} {run.label}")
+        if lost := [f"{gap.subject} ({gap.topic})" for gap in run.gaps if gap.stops_replay]:
+            more = f" and {len(set(lost)) - 1} more" if len(set(lost)) > 1 else ""
+            tell(f"backtrail: not recorded: {lost[0]}{more}. See:  backtrail doctor {run.label}")
 
 
 def _exit_like_the_program(code: int) -> NoReturn:

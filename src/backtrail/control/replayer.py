@@ -119,7 +119,7 @@ class Replayer:
     def _changed(self, call: Call, start: Start, expected: Entry | None) -> Script:
         if not self._halted:
             reason = "the call differs from the recording" if expected else "the recording has no such call"
-            self._session.write(Stop(now(), "diverged", reason, expected and expected.start.id, call.step))
+            self._session.write(Stop(now(), "diverged", reason, expected.start.id if expected else None, call.step))
         if self._halted or not self._may_go_live(call, expected):
             return self._refuse()
         self._moments[call] = self._schedule.of_step[expected] if expected else []
@@ -153,18 +153,22 @@ class Replayer:
             parent = call.step if inner.start.parent == entry.start.id else inner.start.parent
             began = inner.start.origin_time or inner.start.time
             write(replace(inner.start, parent=parent, time=now(), origin=inner.start.id, origin_time=began))
-            for record in [*inner.pieces, inner.end] if inner.end else inner.pieces:
-                write(replace(record, time=now()))
+            for piece in inner.pieces:
+                write(replace(piece, time=now()))
+            if inner.end:
+                write(replace(inner.end, time=now()))
 
     def _came_late(self, moment: Moment) -> None:
         reason = "it was answered later than in the recording"
-        self._session.write(Stop(now(), "reordered", reason, moment.entry and moment.entry.start.id))
+        self._session.write(Stop(now(), "reordered", reason, moment.entry.start.id if moment.entry else None))
 
     def _halt(
         self, verdict: Literal["diverged", "not_replayable"], reason: str, entry: Entry | None, call: Call | None
     ) -> NoReturn:
         if not self._halted:
-            self._session.write(Stop(now(), verdict, reason, entry and entry.start.id, call and call.step))
+            self._session.write(
+                Stop(now(), verdict, reason, entry.start.id if entry else None, call.step if call else None)
+            )
         self._stop_program()
 
     def _stop_program(self) -> NoReturn:
@@ -179,7 +183,7 @@ class Replayer:
 
     def turn(self, lane: int, label: str, nth: int) -> "_PastTurn | None":
         moment = self._schedule.turns.get((lane, label, nth))
-        return moment and _PastTurn(self._gate, moment)
+        return _PastTurn(self._gate, moment) if moment else None
 
     def hold_timer(self, lane: int, label: str, nth: int, release: Callable[[], bool]) -> bool:
         if moment := self._schedule.turns.get((lane, label, nth)):

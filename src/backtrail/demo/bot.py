@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-import sys
+import os
 
 import httpx2
 
@@ -64,10 +64,10 @@ def search_articles(intent: str) -> list[str]:
 async def main(healthy: bool) -> None:
     provider = ScriptedProvider(classifier_is_slow=not healthy)
     async with httpx2.AsyncClient(base_url="http://127.0.0.1", transport=provider, trust_env=False) as client:
-        reply = await SupportBot(client, patience=0.8 if healthy else 0.3).answer(QUESTION)
+        reply = await SupportBot(client, patience=3 if healthy else 0.3).answer(QUESTION)
     print(f"Customer: {QUESTION}\nBot: {reply!r}")
     backtrail.outcome(bool(reply), None if reply else "the customer got an empty reply")
 
 
 if __name__ == "__main__":
-    asyncio.run(main(healthy="--healthy" in sys.argv))
+    asyncio.run(main(healthy=os.environ.get("DEMO_MODEL") == "quick"))

@@ -35,7 +35,12 @@ class NothingRecorded(BacktrailError):
 
 
 def record_command(
-    command: Sequence[str], *, name: str | None = None, expect: str | None = None, stdout: int | None = None
+    command: Sequence[str],
+    *,
+    name: str | None = None,
+    expect: str | None = None,
+    stdout: int | None = None,
+    environment: Mapping[str, str] = os.environ,
 ) -> Launched:
     """Run `command` as a shell would, and record it. `stdout` is a descriptor to give it in place of ours."""
     executable = find_executable(command[0])
@@ -43,14 +48,14 @@ def record_command(
     if is_python:
         _check_options(command)
     begin = describe(command, executable, name, expect)
-    given_seed = os.environ.get("PYTHONHASHSEED", "")
+    given_seed = environment.get("PYTHONHASHSEED", "")
     begin.hash_seed = given_seed if given_seed.isdigit() else str(int.from_bytes(os.urandom(4)) or 1)
     try:
         folder, writer = RunFolder.create(store_directory(), begin)
     except OSError as error:
         warn(f"nothing is recorded: {error}. Set BACKTRAIL_DIR to a folder that can be written. The program runs on.")
-        return Launched(None, _wait(command, stdout=stdout))
-    environment = os.environ | {"PYTHONHASHSEED": begin.hash_seed, "BACKTRAIL_OUTSIDERS": "" if is_python else "*"}
+        return Launched(None, _wait(command, env=environment, stdout=stdout))
+    environment = {**environment, "PYTHONHASHSEED": begin.hash_seed, "BACKTRAIL_OUTSIDERS": "" if is_python else "*"}
     return Launched(folder.id, execute(folder, writer, command, environment, stdout=stdout))
 
 

@@ -82,7 +82,13 @@ def _recorded(aiohttp: Any, request: Any, exchange: Any, head: Head) -> Any:
 
     loop = asyncio.get_running_loop()
     wanted = signature(aiohttp.ClientResponse).parameters
-    parts = {"writer": None, "continue100": None, "timer": None, "request_info": request.request_info, "traces": []}
+    parts: dict[str, Any] = {
+        "writer": None,
+        "continue100": None,
+        "timer": None,
+        "request_info": request.request_info,
+        "traces": [],
+    }
     parts |= {"loop": loop, "session": request.session, "stream_writer": SimpleNamespace(output_size=0)}
     response = (request.response_class or aiohttp.ClientResponse)(
         request.method, request.original_url, **{name: part for name, part in parts.items() if name in wanted}

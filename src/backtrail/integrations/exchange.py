@@ -108,7 +108,7 @@ class Exchange(Call):
     def answer(self) -> Any:
         """The next of what the recording holds: the head, each chunk, and then None. None at first means go live."""
         with self:
-            piece = self._took(self.script and advance(self.script))
+            piece = self._took(advance(self.script) if self.script else None)
         if type(piece) is Head and piece.complete and self.script:
             advance(self.script)
             self.end("ok")
@@ -116,7 +116,7 @@ class Exchange(Call):
 
     async def answer_async(self) -> Any:
         with self:
-            piece = self._took(self.script and await advance_async(self.script))
+            piece = self._took(await advance_async(self.script) if self.script else None)
         if type(piece) is Head and piece.complete and self.script:
             await advance_async(self.script)
             self.end("ok")

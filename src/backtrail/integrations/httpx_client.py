@@ -13,7 +13,7 @@ _IN_PROCESS = ("ASGITransport", "WSGITransport", "_TestClientTransport")
 
 
 def install(httpx: Any) -> None:
-    streams = {
+    streams: dict[type, type] = {
         kind: type(kind.__name__, (kind, httpx.SyncByteStream, httpx.AsyncByteStream), {}) for kind in (_Tee, _Recorded)
     }
 

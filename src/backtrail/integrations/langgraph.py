@@ -38,7 +38,7 @@ def _open_agent(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
         return None
     around = next((outer for outer in place.outward() if outer.kind), place)
     # An agent with no name of its own goes by that of the node that runs it.
-    name = metadata.get("lc_agent_name") or (around.name if around.kind == "agent" else "agent")
+    name = str(metadata.get("lc_agent_name") or (around.name if around.kind == "agent" else "agent"))
     if is_within(place, "agent", name):
         return None
     given = args[1] if len(args) > 1 else kwargs.get("input")

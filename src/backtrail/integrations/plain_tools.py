@@ -121,7 +121,7 @@ def _function_of(value: Any, depth: int = 0) -> FunctionType | None:
         if wrapped := object.__getattribute__(value, "__dict__").get("__wrapped__"):
             return _function_of(wrapped, depth + 1)
     if cls is FunctionType:
-        return value if is_app_code(value.__code__) else None  # type: ignore[no-any-return]
+        return value if is_app_code(value.__code__) else None
     # An entry of a registry, such as {"fn": search, "schema": ...} or (search, schema), or a tool object.
     members = dict(_members(value)) if depth == 0 and not issubclass(cls, type) else {}
     candidates = members.values() if cls is tuple else (members.get(name) for name in _ENTRY_POINTS)

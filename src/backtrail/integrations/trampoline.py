@@ -37,7 +37,7 @@ def intercept(function: FunctionType, name: str) -> None:
 
 
 def _forwarder(code: CodeType, signature: inspect.Signature, target: Any) -> CodeType:
-    """Code with the same parameters, shape and closure as `code`, so that the program's introspection sees no change."""
+    """Code with the same parameters, shape and closure as `code`, so that introspection sees no change."""
     spellings = {"VAR_POSITIONAL": "*{0}", "VAR_KEYWORD": "**{0}", "KEYWORD_ONLY": "{0}={0}"}
     arguments = ", ".join(
         spellings.get(each.kind.name, "{0}").format(name) for name, each in signature.parameters.items()

@@ -34,7 +34,7 @@ def install(urllib3: Any) -> None:
     @patch(urllib3.HTTPConnectionPool, "_make_request")
     def make_request(original: Any, pool: Any, conn: Any, method: str, url: str, **options: Any) -> Any:
         tunnel = vars(conn).pop("backtrail_tunnel", lambda conn: None)
-        exchange = current() and _open(pool, method, url, options)
+        exchange = _open(pool, method, url, options) if current() else None
         if exchange is None:
             tunnel(conn)
             return original(pool, conn, method, url, **options)

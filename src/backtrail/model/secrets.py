@@ -73,7 +73,8 @@ class Secrets:
         if not self.clues(data) or not list(self.find(data)):
             return data
         # The look above may have learned a credential that also stands earlier in the same text.
-        parts, done = [], 0
+        parts: list[bytes] = []
+        done = 0
         for start, end, mask in self.find(data):
             parts += (data[done:start], mask)
             done = end

@@ -43,7 +43,7 @@ class Recording:
             self._stack.enter_context(phase(self._name or "recording"))
             return self
         folder, writer, plan = _to_replay.popleft() if _to_replay else (*self._create(), None)
-        self.id = folder and folder.id
+        self.id = folder.id if folder else None
         self._place = process.begin(folder, writer, LANE, plan)
         self._ends_rerun = bool(plan and folder)
         self._process = os.getpid()

@@ -37,6 +37,7 @@ def begin(folder: RunFolder | None, writer: Writer, lane: int, plan: "Plan | Non
         session.past = replayer = Replayer(session, plan, lane)
         session.interceptors.append(replayer)
     _introduce(session, lane)
+    secrets.mask_command(sys.orig_argv)  # to learn the credentials in it, which the program will go on to use
     session.write(Context(_packages(), session.inputs.take(hooks.environment.settings())))
     _install()
     hooks.stdio.watch_output()

@@ -116,7 +116,7 @@ def async_generator(open_call: Opener, function: Function) -> Function:
                 resume, sent = source.asend, (yield inside.piece(item))
             except GeneratorExit:
                 # At shutdown the event loop may be closing `source` already.
-                if not source.ag_running:
+                if not getattr(source, "ag_running", False):
                     with inside:
                         await source.aclose()
                 inside.abandon()

@@ -44,7 +44,7 @@ class Scope(Decorator):
 
     def __enter__(self) -> Self:
         place = current()
-        call = place and _open(place, self._kind, self._name or self._kind, self._input)
+        call = _open(place, self._kind, self._name or self._kind, self._input) if place else None
         self._entered.append((call, place))
         if call:
             PLACE.set(call)

@@ -107,7 +107,7 @@ class Turn:
     def __init__(self, session: Session, record: records.Turn) -> None:
         self._session = session
         self._record = record
-        self.past = session.past and session.past.turn(record.lane, record.label, record.nth)
+        self.past = session.past.turn(record.lane, record.label, record.nth) if session.past else None
 
     def wait(self) -> None:
         if self.past:

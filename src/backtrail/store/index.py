@@ -73,6 +73,9 @@ class Index:
         self.database.execute("PRAGMA user_version = 1")
         self.is_new = False
 
+    def ids(self) -> set[str]:
+        return set(self._ids("1"))
+
     def has(self, id: str) -> bool:
         return bool(self._ids("id = ?", id))
 
@@ -91,10 +94,10 @@ class Index:
         self.database.execute("DELETE FROM tags WHERE run = ?", (run.id,))
         self.database.executemany("INSERT INTO tags VALUES (?, ?, ?)", [(*tag, run.id) for tag in run.tags.items()])
 
-    def remove(self, id: str) -> None:
+    def remove(self, ids: list[str]) -> None:
         self.database.execute("PRAGMA secure_delete = ON")
-        self.database.execute("DELETE FROM runs WHERE id = ?", (id,))
-        self.database.execute("DELETE FROM tags WHERE run = ?", (id,))
+        self.database.executemany("DELETE FROM runs WHERE id = ?", zip(ids))
+        self.database.executemany("DELETE FROM tags WHERE run = ?", zip(ids))
 
     def newest(self, *, reruns: bool, tags: Mapping[str, str], limit: int | None) -> list[Summary]:
         conditions = ["1" if reruns else "rerun_of IS NULL"]

@@ -31,27 +31,31 @@ class Store:
     ) -> list[Summary]:
         """Newest first."""
         tags = {_storable(key): _storable(value) for key, value in tags.items()}
-        return self._ask(lambda index: index.newest(reruns=reruns, tags=tags, limit=limit), in_full=True)
+        while True:
+            runs = self._ask(lambda index: index.newest(reruns=reruns, tags=tags, limit=limit), in_full=True)
+            if not self._forget_missing([run.id for run in runs]):
+                return runs
 
     def find(self, reference: str = "last") -> RunFolder:
         """By id, name, a unique prefix of an id, or `last`."""
         wanted = _storable(reference).strip()
         ids = self._ask(lambda index: _look_up(index, wanted))
+        if not ids:  # it may have been copied in by hand
+            self._index.is_new = True
+            ids = self._ask(lambda index: _look_up(index, wanted))
         if len(ids) > 1:
             raise BacktrailError(f"'{wanted}' begins several runs' ids. Give more of one:\n  " + "\n  ".join(ids))
         if not ids:
             raise BacktrailError(self._not_found(wanted))
-        folder = RunFolder(self.directory, ids[0])
-        if os.path.isdir(folder.path):
-            return folder
-        self._ask(lambda index: index.remove(folder.id))  # it was deleted by hand
-        return self.find(reference)
+        return self.find(reference) if self._forget_missing(ids) else RunFolder(self.directory, ids[0])
 
     def load(self, reference: str = "last") -> Run:
         return _read(self.find(reference))
 
     def passing_run(self, like: Run) -> Run | None:
         ids = self._ask(lambda index: index.passing(like), in_full=True)
+        if self._forget_missing(ids):
+            return self.passing_run(like)
         return self.load(ids[0]) if ids and like.command else None
 
     def mark(self, reference: str, *, passed: bool, reason: str | None = None) -> Run:
@@ -73,8 +77,15 @@ class Store:
             folder.remove()
         except OSError as error:
             raise BacktrailError(f"{folder.path} cannot be removed: {error.strerror}.") from error
-        self._ask(lambda index: index.remove(folder.id))
+        self._forget_missing([folder.id])
         return removed
+
+    def _forget_missing(self, ids: list[str]) -> bool:
+        """Whether any of these runs has been deleted."""
+        missing = [id for id in ids if not os.path.isdir(RunFolder(self.directory, id).path)]
+        if missing:
+            self._ask(lambda index: index.remove(missing))
+        return bool(missing)
 
     def _ask(self, question: Callable[[Index], T], *, in_full: bool = False) -> T:
         """`in_full` also indexes what only reading a whole run can tell, such as its status and tags."""
@@ -94,7 +105,7 @@ class Store:
         index, is_new = self._index, self._index.is_new
         settled = []
         with index.database:
-            for id in self._names("runs" if is_new else "pending"):
+            for id in {*self._names("pending"), *(set(self._names("runs")) - index.ids() if is_new else ())}:
                 folder = RunFolder(self.directory, id)
                 flagged = _modified(folder.marker)
                 if not os.path.isdir(folder.path):  # it was deleted by hand

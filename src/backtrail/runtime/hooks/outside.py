@@ -78,7 +78,8 @@ def _is_read_by_app() -> bool:
     frame: Any = sys._getframe(2).f_back
     while frame and str(frame.f_globals.get("__name__")).startswith("pathlib"):
         frame = frame.f_back
-    return bool(frame) and app_caller(frame) is frame and "import" not in frame.f_code.co_name
+    caller = app_caller(frame)
+    return caller is not None and caller is frame and "import" not in caller.f_code.co_name
 
 
 def _write(place: Place, path: Any, *_: object) -> None:

@@ -16,7 +16,7 @@ from backtrail.runtime.patching import patch, replace, when_imported
 
 def install() -> None:
     with suppress(AttributeError):
-        _watch_input(sys.stdin.buffer.raw)  # type: ignore[attr-defined]
+        _watch_input(sys.stdin.buffer.raw)  # type: ignore[union-attr]
         vars(sys.stdin)["isatty"] = Recorded(sys.stdin.isatty, "sys.stdin.isatty")
     when_imported("getpass", _watch_passwords)
 

@@ -54,7 +54,7 @@ def _follow(
     """A wait that `competes` takes something from other waiters, so it has a turn even with no timeout."""
     original, label = getattr(owner, name), f"{owner.__name__}.{name}"
     parameters = original.__code__.co_varnames[1 : original.__code__.co_argcount]
-    raises = on_timeout if isinstance(on_timeout, type) else ()
+    raises: Any = on_timeout if isinstance(on_timeout, type) else ()
 
     def method(waited: Any, *args: Any, **kwargs: Any) -> Any:
         place = _app_place(1)

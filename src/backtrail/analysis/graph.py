@@ -115,8 +115,10 @@ class Graph:
         carriers: dict[Step, float] = {}
         for fact in facts.all & self.stated.keys():
             carrier, source = self.stated[fact]
-            weight = self.content.answered[carrier].weight(fact) * (1 if source else 0.5)
-            if weight > 0.3:  # a mere word from the program's own prompts says nothing of where it came from
+            said = self.content.answered[carrier]
+            weight = said.weight(fact) * (1 if source else 0.5)
+            # A mere word from the program's own prompts says nothing of where it came from, unless all come with it.
+            if weight > 0.3 or (carrier not in carriers and said.all <= facts.all):
                 carriers[carrier] = max(carriers.get(carrier, 0), weight)
         ordered = sorted(carriers, key=lambda carrier: carrier.start)
         self.causes[step] += [Edge(carrier, step, "data", False, carriers[carrier]) for carrier in ordered]

@@ -19,9 +19,10 @@ format: .venv/dev/ready
 	.venv/dev/bin/ruff check --fix --exit-zero .
 	.venv/dev/bin/ruff format .
 
-# ONLY names some of the files in benchmarks/, as in `make bench ONLY=growth`.
+# The other benchmarks are slow: `make bench BENCH=growth`, `make bench BENCH=determinism`.
+BENCH ?= peers
 bench: .venv/bench/ready
-	PYTHONPATH=tests .venv/bench/bin/python -m benchmarks $(ONLY)
+	PYTHONPATH=tests .venv/bench/bin/python -m benchmarks.$(BENCH)
 
 clean:
 	rm -rf .venv .backtrail

@@ -25,7 +25,7 @@ class Travel:
     def find_hotel(self, city):
         if FAULT == "hotel_down":
             raise ConnectionError("the hotel service is down")
-        return {"nightly": 1200 if FAULT == "hotel" else 120, "quote": uuid.uuid4().hex[:12]}
+        return {"nightly": 1200 if FAULT == "hotel" else 120, "quote_id": uuid.uuid4().hex[:12]}
 
     def book(self, city, total):
         return {"booked": True, "reference": f"BK-{random.randint(10_000, 99_999)}"}

@@ -13,6 +13,7 @@ from backtrail.model.conversation import ToolCall
 from backtrail.model.step import Step
 
 _CHOICES = re.compile(r"\b[\w-]+['\"`]?(?:(?:,|,? or| ?[|/]) ?['\"`]?[\w-]+['\"`]?)+")
+_NAMES_AN_ID = re.compile(r"(?:^|_)(?:id|ref|reference|ticket|confirmation|nonce)$|[a-z]Id$")
 _NEGATED = re.compile(r"(?:\b(?:not|no|never|cannot|unable to)|n['\u2019]t) (?:(?:be|been|an?|the|yet) )?(\w+)")
 _REFUSAL = re.compile(r"\b(?:den(?:y|ied)|reject(?:ed)?|declined?|refused?|ineligible|invalid|failed)\b")
 
@@ -23,10 +24,7 @@ class Change(NamedTuple):
     now: str  # what the step did, and what the other did, each to follow "it"
     before: str
     certainty: float = 1  # that this is more than wording
-
-    @property
-    def is_only_identifiers(self) -> bool:
-        return bool(self.gained) and all(map(is_identifier, self.gained | self.lost))
+    is_only_identifiers: bool = False
 
 
 class Comparer:
@@ -69,7 +67,9 @@ class Comparer:
             return self._turn_of_phrase(step, other)
         now = f"{verb} {listed(gained)}" if gained else _gave(step) if not ours.all else f"left out {listed(lost)}"
         before = f"{verb} {listed(lost)}" if lost else _gave(other) if not theirs.all else "did not"
-        return Change(gained, lost, now, before, self._certainty(step, gained, lost, ours))
+        keyed = {fact for key, fact in ours.fields | theirs.fields if _NAMES_AN_ID.search(key)}
+        are_ids = bool(gained) and all(is_identifier(fact) and "=" not in str(fact) for fact in (gained | lost) - keyed)
+        return Change(gained, lost, now, before, self._certainty(step, gained, lost, ours), are_ids)
 
     def _certainty(self, step: Step, gained: set[Fact], lost: set[Fact], ours: Facts) -> float:
         """A model may mention, or not, a thing that it was told."""

@@ -18,7 +18,7 @@ LARGEST_COUNT = 12  # in prose, a whole number up to this may be just a manner o
 PROSE_FIELDS = ("", "content", "text")  # which hold whatever a model said
 
 _TOKEN = re.compile(
-    r"(?P<figure>(?<![\w.])-?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?(?:e[-+]?\d+)?)(?:st|nd|rd|th|[a-z]{1,2})?"
+    r"(?P<figure>(?<![\w.])(?!(?=\d*[a-f])[\da-f]{8})-?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?(?:e[-+]?\d+)?)(?:st|nd|rd|th|[a-z]{1,2})?"
     r"(?!\w|[-/:.@]\d|@|,\d{3})|(?P<word>[^\W\d_]+(?:'[^\W\d_]+)?)(?![\w@]|[-.:/]\w*[\d@])|\w+(?:[-.:/@+]\w+)*"
 )
 _MOMENT = re.compile(r"\b(\d{4}-\d\d-\d\d)(?:[T ]\d\d:\d\d(?::\d\d(\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)?|\b\d\d:\d\d:\d\d\b")

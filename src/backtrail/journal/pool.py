@@ -19,6 +19,13 @@ def _encode_typed(value: object) -> Ext:
 
 encode = Encoder(enc_hook=_encode_typed).encode
 
+_CONTAINERS = frozenset((dict, list, Typed))
+
+
+def may_hold_a_list(value: Value) -> bool:
+    cls = type(value)
+    return not _CONTAINERS.isdisjoint(map(type, value.values())) if cls is dict else cls in _CONTAINERS
+
 
 class Pool:
     def __init__(self) -> None:

@@ -9,12 +9,13 @@ from msgspec.msgpack import Ext
 from xxhash import xxh3_64_intdigest
 
 from backtrail.journal.framing import FRAME, HEADER
-from backtrail.journal.pool import Pool, encode
+from backtrail.journal.pool import LONG_TEXT, Pool, encode, may_hold_a_list
 from backtrail.journal.records import End, Record, Start
 from backtrail.model.snapshot import Camera
 from backtrail.model.values import Value
 
 CUT_SUFFIX = ".cut"
+_VALUE_FIELDS: dict[type, str] = {Start: "input", End: "output"}
 _pack = FRAME.pack
 
 
@@ -52,12 +53,11 @@ class Writer:
             except (UnicodeError, OverflowError):
                 data = encode(_mended(record))
             fresh: dict[bytes, Ext] | None = None
-            if len(data) > 512:
-                if type(record) is Start:
-                    record.input = self._pool.share(record.input, fresh := {})
-                elif type(record) is End:
-                    record.output = self._pool.share(record.output, fresh := {})
-                data = encode(record)
+            if len(data) > 512 and (field := _VALUE_FIELDS.get(type(record))):
+                value = getattr(record, field)
+                if len(data) >= LONG_TEXT or may_hold_a_list(value):
+                    setattr(record, field, self._pool.share(value, fresh := {}))
+                    data = encode(record)
             frame = _pack(len(data), xxh3_64_intdigest(data)) + data
             if write(self._descriptor, frame) < len(frame):
                 raise OSError("no space left on the device")

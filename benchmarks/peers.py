@@ -1,0 +1,105 @@
+"""backtrail beside its peers, in CPU time, with their turns interleaved."""
+
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+from statistics import median
+
+from support.project import Project
+from support.provider import Provider
+
+from benchmarks.measure import python
+
+SDK_IMPORTS = "import opentelemetry.sdk.trace.export, opentelemetry.exporter.otlp.proto.http.trace_exporter"
+REPLAYED = """
+import contextlib, os, sys, time, httpx
+if use_vcr := sys.argv[2:]:
+    import vcr
+with vcr.use_cassette(use_vcr[0]) if use_vcr else contextlib.nullcontext():
+    client = httpx.Client(base_url=os.environ["OPENAI_BASE_URL"])
+    began = time.process_time()
+    for number in range(count := int(sys.argv[1])):
+        messages = [{"role": "user", "content": f"Question {number}. " * 20}]
+        reply = client.post("/chat/completions", json={"model": "gpt-4o-mini", "messages": messages}).json()
+        assert f"Question {number}." in reply["choices"][0]["message"]["content"]
+    print((time.process_time() - began) / count)
+"""
+
+
+def report(work, ours, peer, theirs, target=None):
+    def spell(seconds):
+        return f"{seconds * 1e3:.2f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.1f} µs"
+
+    verdict = f"{target}x: {'met' if theirs / ours >= target else 'MISSED'}" if target else ""
+    print(f"{work:42}{spell(ours):>11}   {peer:15}{spell(theirs):>11}{theirs / ours:7.1f}x   {verdict}", flush=True)
+
+
+def added_cost(project, recorders, workload, *, count, rounds, pause=0):
+    """For each recorder, the median of what it adds to a call that is not recorded."""
+    environment = project.environment | project.recording_environment
+    options = {"cwd": project.directory, "env": environment, "stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with ExitStack() as stack:
+        workers = {}
+        for name in ("nothing", *recorders):
+            command = [sys.executable, "-m", "benchmarks.worker", name, workload, str(count), str(pause)]
+            workers[name] = stack.enter_context(subprocess.Popen(command, bufsize=0, **options))
+
+        def batch(worker):
+            worker.stdin.write(b".")
+            return float(worker.stdout.readline())
+
+        _warm_up, *times = [{name: batch(worker) for name, worker in workers.items()} for _ in range(rounds + 1)]
+    return [median(each[name] - each["nothing"] for each in times) for name in recorders]
+
+
+def recording(project):
+    recorders = ("backtrail", "opentelemetry", "reeltime")
+    for work, target, workload, options in (
+        ("record a call, small values", 4, "small", {"count": 1000, "rounds": 21}),
+        ("record a call, 4 KB in and 1 KB out", 3, "large", {"count": 500, "rounds": 21}),
+        ("the same, 20 ms apart", 2, "large", {"count": 50, "rounds": 7, "pause": 0.02}),
+    ):
+        ours, sdk, reeltime = added_cost(project, recorders, workload, **options)
+        report(work, ours, "OpenTelemetry", sdk, target)
+        report("", ours, "reeltime", reeltime)
+    ours, reeltime = added_cost(project, ("backtrail", "reeltime"), "model_call", count=100, rounds=41)
+    report("added to a model call over HTTP", ours, "reeltime", reeltime, 2)
+
+
+def importing(project):
+    rounds = [[python(project, "-c", code).cpu for code in ("", "import backtrail", SDK_IMPORTS)] for _ in range(15)]
+    ours, theirs = (median(each[position] - each[0] for each in rounds) for position in (1, 2))
+    report("import", ours, "OpenTelemetry", theirs, 2)
+
+
+def replaying(project):
+    project.write(REPLAYED)
+    python(project, "app.py", "500", "cassette.yaml")
+    sizes = ("50", "500", "5000")
+    for size in sizes:
+        project.record(None, "--name", f"size-{size}", arguments=[size])
+    commands = {size: ["-m", "backtrail", "replay", f"size-{size}"] for size in sizes}
+    commands["vcrpy"] = ["app.py", "500", "cassette.yaml"]
+    rounds = [{name: python(project, *command) for name, command in commands.items()} for _ in range(5)]
+    per_call = {name: median(float(each[name].stdout.split()[0]) for each in rounds) for name in commands}
+    whole = {name: median(each[name].cpu for each in rounds) for name in commands}
+    report("replay a call, in a recording of 500", per_call["500"], "vcrpy", per_call["vcrpy"], 5)
+    report("  the whole command, with its start", whole["500"], "vcrpy", whole["vcrpy"])
+    print("  a call in 50, 500 and 5,000:", ", ".join(f"{per_call[size] * 1e6:.0f} µs" for size in sizes))
+
+
+def main():
+    provider = Provider()
+    with tempfile.TemporaryDirectory() as directory:
+        project = Project(directory, provider.environment)
+        project.environment["PYTHONPATH"] = str(Path(__file__).parent.parent)
+        print(f"{'':42}{'backtrail':>11}   {'peer':26}{'ratio':>8}   target")
+        for benchmark in (recording, importing, replaying):
+            benchmark(project)
+            provider.requests.clear()
+
+
+if __name__ == "__main__":
+    main()

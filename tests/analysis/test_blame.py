@@ -163,6 +163,29 @@ def test_a_denial_is_a_changed_fact():
     assert bad.suspects(against=good)[0].address == "llm#2"
 
 
+def test_a_change_that_only_the_programs_code_uses_is_told_from_one_that_nothing_uses():
+    def program(load, rate):
+        tool("status", {"load": load})
+        tool("pay", "done", amount=round(tool("price", 240) * tool("rate", rate), 2))
+
+    assert recorded(program, 61, 1.8).suspects(against=recorded(program, 47, 1.08))[0].name == "rate"
+
+
+def test_the_same_items_in_another_order_are_a_change():
+    def program(*flights):
+        llm(f"Take flight {flights[0]}.", json.dumps(tool("search", [{"flight": each} for each in flights])))
+
+    assert recorded(program, "LH11", "TP13").suspects(against=recorded(program, "TP13", "LH11"))[0].name == "search"
+
+
+def test_a_flag_that_turns_is_blamed_before_the_model_that_acts_on_it():
+    def program(eligible, reply):
+        llm(reply, json.dumps(tool("check", {"eligible": eligible})))
+
+    good, bad = recorded(program, True, "You get 40 EUR back."), recorded(program, False, "Your return is rejected.")
+    assert bad.suspects(against=good)[0].name == "check"
+
+
 def test_the_graph_has_sequential_communication_and_data_edges():
     def program():
         with backtrail.agent("a"):

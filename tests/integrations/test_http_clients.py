@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from support.provider import Reply
@@ -133,3 +134,16 @@ def test_a_refused_connection_is_refused_again(project):
     """)
     assert run.stdout.split() == ["ConnectError", "ConnectionError"]
     project.replays_exactly()
+
+
+def test_credentials_in_a_url_or_a_form_are_masked_and_still_match(project, provider):
+    source = """
+        import backtrail, httpx, os
+        url = os.environ["SERVICE_URL"]
+        backtrail.tool("log_in")(lambda: {"access_token": "first-token-1"})()
+        httpx.get(url.replace("//", "//bob:urlpass1234@") + "/bot123456789:" + "tgram" * 7 + "/a?appid=weather1234")
+        httpx.post(url + "/token", data={"client_secret": "formsecret12"})
+    """
+    assert len(project.record(source).select("http")) == 2
+    project.replays_exactly()
+    assert not re.search(b"urlpass|tgram|weather1|formsecret", project.stored_bytes())

@@ -86,3 +86,32 @@ print(graph.invoke(Command(resume="Yes"), config)["messages"][-1].content)
     assert run.step("tool:stock").link == run.step("clerk/llm#1").id
     project.replays_exactly()
     assert len(tools_run(project)) == 2
+
+
+def test_a_handoff_that_carries_the_messages_replays_and_a_divergence_prints_no_traceback(project, provider):
+    provider.script = lambda request: "Done" if request.results else Reply(calls=[("transfer", {})])
+    source = """
+from langchain.tools import ToolRuntime
+from langchain_core.messages import ToolMessage
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.types import Command
+
+@tool
+def transfer(runtime: ToolRuntime) -> Command:
+    "Hand over."
+    messages = [*runtime.state["messages"], ToolMessage("Over to you", tool_call_id=runtime.tool_call_id)]
+    return Command(goto="second", graph=Command.PARENT, update={"messages": messages})
+
+model = ChatOpenAI(model="gpt-4o")
+builder = StateGraph(MessagesState).add_node("first", create_agent(model, [transfer], name="first"))
+builder.add_node("second", create_agent(model, [], name="second")).add_edge(START, "first")
+async def main():
+    async for _, (chunk, _) in builder.compile().astream(question, stream_mode="messages", subgraphs=True):
+        print(chunk.content, end="|")
+asyncio.run(main())
+"""
+    assert project.record(AGENT + source).step("second/llm").reply.content == "Done"
+    project.replays_exactly()
+    project.edit("More nails?", "More screws?")
+    done = project.cli("replay")
+    assert ("Replay diverged at first/llm#1" in done.stdout, done.stderr) == (True, "")

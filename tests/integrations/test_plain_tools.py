@@ -115,3 +115,44 @@ def test_each_system_prompt_is_one_unnamed_agent(project, provider):
             ask(question, "Write.")
     """))  # fmt: skip
     assert [step.address for step in run.select("llm")] == [f"agent-{n}/llm#{k}" for k in (1, 2) for n in (1, 2)]
+
+
+def test_a_function_that_only_shares_a_tools_name_does_not_let_the_real_one_run_again(project):
+    shadow = 'def pay(amount): pass\ndef dispatch(name, arguments):\n    ran(name)\n    return "done"\n'
+    project.write(asking(shadow + LOOP))
+    assert "not recorded: pay (tool)" in project.run().stderr
+    assert project.replay()["verdict"] == "not_replayable"
+    assert tools_run(project) == ["pay"]
+
+
+def test_a_router_that_must_choose_a_tool_does_not_run_its_choice_again(project):
+    source = """
+        tools = [{"type": "function", "function": {"name": name}} for name in ("pay", "refuse")]
+        ran(chat([{"role": "user", "content": "Pay"}], tools=tools, tool_choice="required")["tool_calls"][0]["type"])
+    """
+    project.record(asking(source))
+    assert project.replay()["verdict"] == "not_replayable"
+    assert len(tools_run(project)) == 1
+
+
+def test_the_tools_of_an_sdks_own_loop_are_found(project):
+    run = project.record("""
+        import anthropic
+        @anthropic.beta_tool
+        def pay(amount: int) -> str:
+            "Pay."
+            open("tools.log", "a").write("pay ")
+            return "paid"
+        request = dict(model="claude-sonnet-4-5", max_tokens=9, messages=[{"role": "user", "content": "Pay"}])
+        print(anthropic.Anthropic().beta.messages.tool_runner(**request, tools=[pay]).until_done().content[0].text)
+    """)
+    assert run.stdout == "paid\n"
+    project.replays_exactly()
+    assert tools_run(project) == ["pay"]
+
+
+def test_the_tools_of_a_sub_agent_inside_a_tool_are_observed(project):
+    delegate = f"@backtrail.tool\ndef delegate():\n    {LOOP}delegate()\nprint(pay(1))"
+    run = project.record(asking(dedent(SHAPES["a function"]) + delegate))
+    assert not run.step("tool:pay").inferred
+    project.replays_exactly()

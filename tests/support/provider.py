@@ -28,7 +28,7 @@ class Reply:
 class Request:
     def __init__(self, path, headers, data):
         self.path, self.headers, self.data = path, headers, data
-        self.dialect = DIALECTS.get(path.rpartition("/")[2])
+        self.dialect = DIALECTS.get(path.partition("?")[0].rpartition("/")[2])
         self.body = json.loads(data) if self.dialect else {}
         self.messages = conversation(self.body) if self.dialect else []
         self.system, self.user = (" ".join(self.said(role)) for role in ("system", "user"))

@@ -5,10 +5,11 @@ from collections.abc import Hashable
 from itertools import islice
 
 from backtrail.analysis.content import Content
-from backtrail.analysis.facts import Fact, is_random
+from backtrail.analysis.facts import Fact, is_random, without_noise
 from backtrail.model.run import Run
 from backtrail.model.step import Step
 
+SAME_PROMPT = 0.3
 WINDOW = 30  # candidates that are compared with a step whose question has no exact match
 
 
@@ -40,8 +41,19 @@ def align(run: Run, content: Content, other_run: Run, other: Content) -> dict[St
                 pair(step, match)
             continue
         alike = [each for each in islice(candidates, WINDOW) if (each in other.previous) == (previous is not None)]
+        # An unnamed agent is known by its prompt, which may have been edited, but not beyond recognition.
+        alike = [each for each in alike if _likeness(ours.prompt[step], theirs.prompt[each]) >= SAME_PROMPT]
         if alike:
-            pair(step, max(alike, key=lambda each: _likeness(ours.facts[step], theirs.facts[each])))
+            pair(
+                step,
+                max(
+                    alike,
+                    key=lambda each: (
+                        ours.prompt[step] == theirs.prompt[each],
+                        _likeness(ours.facts[step], theirs.facts[each]),
+                    ),
+                ),
+            )
     return pairs
 
 
@@ -50,15 +62,17 @@ class _Described:
         unnamed = {step.name for step in run.steps if step.kind == "agent" and step.inferred}
         self.role: dict[Step, Hashable] = {}
         self.facts: dict[Step, frozenset[Fact]] = {}
+        self.prompt: dict[Step, frozenset[Fact]] = {}
         self.question: dict[Step, int] = {}
         for step in content.steps:
             # Unnamed agents are numbered in order of arrival, and a model may be swapped for another.
             agent = None if step.agent in unnamed else step.agent
             self.role[step] = step.kind, None if step.kind == "llm" else step.name, agent
             self.facts[step] = frozenset(fact for fact in content.asked[step].all if not is_random(fact))
+            self.prompt[step] = frozenset(() if agent else content.reader.read(without_noise(step.system_prompt)).all)
             previous = content.previous.get(step)
             self.question[step] = hash((self.facts[step], previous and self.question[previous]))
 
 
 def _likeness(ours: frozenset[Fact], theirs: frozenset[Fact]) -> float:
-    return len(ours & theirs) / (len(ours | theirs) or 1)
+    return len(ours & theirs) / len(ours | theirs) if ours or theirs else 1

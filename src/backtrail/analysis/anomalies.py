@@ -2,16 +2,22 @@
 
 import math
 import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 
 from backtrail.analysis.content import answer
 from backtrail.analysis.evidence import Evidence
 from backtrail.analysis.graph import Graph
-from backtrail.analysis.wording import brief
+from backtrail.analysis.wording import brief, listed
 from backtrail.model.step import EFFECTS, MESSAGES, Step
 from backtrail.model.values import Value, leaves
 
-_COMPLAINT = re.compile(r"\W*(?:\w*error|\w*exception|fail(?:ed|ure)|timed? ?out|unavailable|not[ _]found)\b", re.I)
+MANY = 6
+
+_COMPLAINT = re.compile(
+    r"\W*(?:\w*error|\w*exception|fail(?:ed|ure)|timed? ?out|unavailable|not[ _]found|no (?:data|results?|match))\b",
+    re.I,
+)
 _WARNING_FIELDS = re.compile(r"(?:is_)?(?:errors?|exception|stale|fallback|degraded|truncated|partial|timed_out)", re.I)
 
 
@@ -135,6 +141,25 @@ def _oddity(result: Value) -> str | None:
     return None
 
 
+def _outliers(graph: Graph) -> Iterator[Evidence]:
+    """A field in which one call of a tool stands apart from many others."""
+    columns: dict[tuple[str, str], dict[Step, Value]] = defaultdict(dict)
+    for step in graph.content.steps:
+        if step.kind == "tool" and step.status == "ok":
+            for key, fact in graph.content.answered[step].fields:
+                columns[step.name, key][step] = fact
+    for (_, key), column in columns.items():
+        figures = sorted(abs(value) for value in column.values() if isinstance(value, float))
+        counts = Counter(column.values())
+        if len(column) < MANY:
+            continue
+        for step, value in column.items():
+            is_far = len(figures) == len(column) and abs(value) == figures[-1] > 4 * figures[-2] > 0
+            if is_far or (len(counts) == 2 and counts[value] == 1):
+                said = f"{key}: {listed([value])}".removeprefix(": ")
+                yield Evidence(step, "outlier", 0.3, f"Its {said} is unlike that of the {len(column) - 1} other calls.")
+
+
 def _messages(graph: Graph) -> Iterator[Evidence]:
     receives = [step for step in graph.run.steps if step.kind == "receive"]
     received = {step.link for step in receives}
@@ -146,4 +171,4 @@ def _messages(graph: Graph) -> Iterator[Evidence]:
             yield Evidence(step, "changed_message", 0.65, message)
 
 
-_DETECTORS: tuple[Callable[[Graph], Iterator[Evidence]], ...] = (_errors, _timeouts, _odd_results, _messages)
+_DETECTORS: tuple[Callable[[Graph], Iterator[Evidence]], ...] = (_errors, _timeouts, _odd_results, _outliers, _messages)

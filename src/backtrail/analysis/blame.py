@@ -87,7 +87,7 @@ def explain(run: Run, *, wrong: str | None = None, at: str | None = None, agains
         usual = {(each.step, each.detector) for each in anomalies.find(passing)}
         odd = [each for each in odd if (contrast.pairs.get(each.step), each.detector) not in usual]
         late = {each.step for each in odd if each.detector in ("timeout", "lost_message") and each.strength >= SERIOUS}
-        differences = list(contrast.evidence(trails, late))
+        differences = [each for each in contrast.evidence(trails, late) if each.step in trails or not at]
         odd = [_scaled(each, 1.15) if each.step in late else each for each in odd]
         # What only follows from a change is no better a suspect than what did not change.
         leads = {each.step for each in differences if each.strength >= SERIOUS} | late

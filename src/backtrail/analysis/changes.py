@@ -2,171 +2,228 @@
 
 import re
 from collections.abc import Hashable
-from functools import cache
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from functools import lru_cache
 
 from backtrail.analysis.content import answer
-from backtrail.analysis.facts import PROSE_FIELDS, Fact, Facts, is_identifier, is_random
+from backtrail.analysis.facts import PROSE_FIELDS, Fact, Facts, is_flag, is_identifier, is_random, structure
 from backtrail.analysis.graph import Graph
-from backtrail.analysis.wording import brief, listed
+from backtrail.analysis.wording import brief
 from backtrail.model.conversation import ToolCall
-from backtrail.model.step import Step
+from backtrail.model.step import EFFECTS, Step
+from backtrail.model.values import Value, leaves
+
+MENTION = 0.3  # the certainty of a change that a model may have made in passing
+POSSIBLE = 0.55
+LIKELY = 0.8
 
 _CHOICES = re.compile(r"\b[\w-]+['\"`]?(?:(?:,|,? or| ?[|/]) ?['\"`]?[\w-]+['\"`]?)+")
 _NAMES_AN_ID = re.compile(r"(?:^|_)(?:id|ref|reference|ticket|confirmation|nonce)$|[a-z]Id$")
 _NEGATED = re.compile(r"(?:\b(?:not|no|never|cannot|unable to)|n['\u2019]t) (?:(?:be|been|an?|the|yet) )?(\w+)")
-_REFUSAL = re.compile(r"\b(?:den(?:y|ied)|reject(?:ed)?|declined?|refused?|ineligible|invalid|failed)\b")
+_REFUSALS = {
+    "deny",
+    "denied",
+    "reject",
+    "rejected",
+    "decline",
+    "declined",
+    "refused",
+    "ineligible",
+    "invalid",
+    "failed",
+}
 
 
-class Change(NamedTuple):
-    gained: set[Fact]
-    lost: set[Fact]
-    now: str  # what the step did, and what the other did, each to follow "it"
-    before: str
+@dataclass
+class Change:
+    gained: set[Fact] = field(default_factory=set)
+    lost: set[Fact] = field(default_factory=set)
     certainty: float = 1  # that this is more than wording
+    # For a change that facts cannot spell: what the step did, and what the other did, each to follow "it".
+    deeds: tuple[str, str] | None = None
     is_only_identifiers: bool = False
+    is_only_order: bool = False
+
+    @property
+    def is_real(self) -> bool:
+        return self.certainty >= LIKELY and not self.is_only_identifiers
+
+    @property
+    def is_qualitative(self) -> bool:
+        """Other deeds, or a flag that has turned. Values drift from run to run, but these seldom do."""
+        return self.deeds is not None or any(map(is_flag, self.gained))
 
 
 class Comparer:
-    """In prose, a word counts only if it matters elsewhere: a field of one run holds it, and none of the other."""
+    """In prose, a plain word counts only if it matters elsewhere, as when a tool is given it in just one run."""
 
     def __init__(self, ours: Graph, theirs: Graph, named: set[Fact]) -> None:
-        self._ours, self._theirs = ours.content, theirs.content
-        self._sources, self._children = ours.sources, ours.run.children
-        self._telling = named | (_in_fields(ours) ^ _in_fields(theirs))
-        self._unshared = _everything(ours) ^ _everything(theirs)
+        self._ours, self._theirs = ours, theirs
+        self._telling = named | (_steering(ours) ^ _steering(theirs))
+        sides = (side for graph in (ours, theirs) for side in (graph.content.asked, graph.content.answered))
+        self._names = {name for side in sides for facts in side.values() for name in facts.names}
+        self._their_words = theirs.stated.keys() | {
+            fact for facts in theirs.content.asked.values() for fact in facts.all
+        }
         self._our_actions, self._their_actions = (
             {self._action(graph, call) for step in graph.run.steps if step.reply for call in step.reply.tool_calls}
             for graph in (ours, theirs)
         )
-        self._graphs = ours, theirs
 
     def questions(self, step: Step, other: Step) -> tuple[set[Fact], set[Fact]]:
         """The facts that only `step` was told, and those that only `other` was."""
-        ours, theirs = self._ours.asked[step], self._theirs.asked[other]
+        ours, theirs = self._ours.content.asked[step], self._theirs.content.asked[other]
         gained, lost = self._meant(ours) - theirs.all, self._meant(theirs) - ours.all
+        if step.kind == "tool":  # even an id that looks random picks what a tool looks up
+            gained, lost = gained | (ours.firm - theirs.all), lost | (theirs.firm - ours.all)
         return (gained, lost) if gained or lost else _moved(ours, theirs)
 
     def answers(self, step: Step, other: Step) -> Change | None:
+        ours, theirs = self._ours.content.answered[step], self._theirs.content.answered[other]
         if _fate(step) != _fate(other):
-            return Change(set(), set(), _fate(step) or _gave(step), _fate(other) or _gave(other))
-        ours, theirs = self._ours.answered[step], self._theirs.answered[other]
-        verb = _verb(step)
-        if step.kind in ("tool", "http") and not any(each.kind != "http" for each in self._children[step.id]):
-            gained, lost = _steady(ours.all - theirs.all), _steady(theirs.all - ours.all)  # a tool does not reword
-        elif change := self._actions(step, other):
-            return change
-        elif step.reply and other.reply and (step.reply.tool_calls or other.reply.tool_calls):
-            return None  # the same calls, perhaps in another order
-        else:
+            return Change(deeds=(_fate(step) or _gave(step), _fate(other) or _gave(other)))
+        if step.reply and other.reply and (step.reply.tool_calls or other.reply.tool_calls):
+            return self._actions(step, other)
+        inner = self._ours.run.children[step.id]
+        rewords = step.kind not in ("tool", "http") or any(each.kind != "http" for each in inner)
+        if rewords:
             choices = _choices(step.system_prompt)
             gained, lost = self._meant(ours, choices) - theirs.all, self._meant(theirs, choices) - ours.all
+        else:
+            gained, lost = _steady(ours.all - theirs.all), _steady(theirs.all - ours.all)
+        if bool(ours.all) != bool(theirs.all) or _has_another_shape(step, other):
+            return Change(gained, lost, deeds=(_gave(step), _gave(other)))
         if not gained and not lost:
             gained, lost = _moved(ours, theirs)
+        certainty = self._certainty(step, gained, lost) if rewords else 1
+        if rewords and (certainty < LIKELY or not (gained or lost)) and (denial := _denial(step, other, ours, theirs)):
+            return denial
         if not gained and not lost:
-            return self._turn_of_phrase(step, other)
-        now = f"{verb} {listed(gained)}" if gained else _gave(step) if not ours.all else f"left out {listed(lost)}"
-        before = f"{verb} {listed(lost)}" if lost else _gave(other) if not theirs.all else "did not"
+            return None if rewords else self._reordering(step, other) or self._other_arguments(step, other)
+        if rewords and certainty == 1:  # beside a changed figure, a name that comes or goes is only phrasing
+            gained, lost = (side - self._plain_names(step, side) or side for side in (gained, lost))
         keyed = {fact for key, fact in ours.fields | theirs.fields if _NAMES_AN_ID.search(key)}
-        are_ids = bool(gained) and all(is_identifier(fact) and "=" not in str(fact) for fact in (gained | lost) - keyed)
-        return Change(gained, lost, now, before, self._certainty(step, gained, lost, ours), are_ids)
+        are_ids = bool(gained and lost) and all(map(_may_be_fresh, (gained | lost) - keyed))
+        return Change(gained, lost, certainty, is_only_identifiers=are_ids and not rewords)
 
-    def _certainty(self, step: Step, gained: set[Fact], lost: set[Fact], ours: Facts) -> float:
-        """A model may mention, or not, a thing that it was told."""
-        if step.kind != "llm" or (gained and lost) or not ours.all or gained - self._sources[step].keys():
+    def _certainty(self, step: Step, gained: set[Fact], lost: set[Fact]) -> float:
+        """A model may mention, or not, a thing that it was told. And a word with a capital may be no name."""
+        told, plain = self._ours.sources[step], self._plain_names(step, gained)
+        new_names = {fact for fact in gained & plain if fact not in told and fact not in self._their_words}
+        hard_gained = {fact for fact in gained if fact not in plain}
+        if (hard_gained and lost) or any(fact not in told for fact in hard_gained):
             return 1
-        return 0.8 if any(isinstance(fact, float) or fact in self._telling for fact in lost) else 0.3
+        if (new_names and lost) or (gained | lost) & self._telling or any(isinstance(fact, float) for fact in lost):
+            return LIKELY
+        missed = (lost & self._theirs.printed.all) - self._ours.printed.all
+        return POSSIBLE if new_names or missed else MENTION
 
-    def _turn_of_phrase(self, step: Step, other: Step) -> Change | None:
-        ours, theirs = self._ours.answered[step].all, self._theirs.answered[other].all
-        if bool(ours) != bool(theirs) or _shape(step) != _shape(other):
-            return Change(set(), set(), _gave(step), _gave(other))
-        our_text, their_text = (str(answer(each))[:10_000].lower() for each in (step, other))
-        turned = (set(_NEGATED.findall(our_text)) ^ set(_NEGATED.findall(their_text))) & ours & theirs
-        if turned or bool(_REFUSAL.search(our_text)) != bool(_REFUSAL.search(their_text)):
-            return Change(set(), set(), _gave(step), _gave(other), 0.8)
-        return None
+    def _plain_names(self, step: Step, facts: set[Fact]) -> set[Fact]:
+        """Those of `facts` that count only because they have a capital."""
+        names = (facts & self._names) - self._telling - _choices(step.system_prompt)
+        return {name for name in names - self._ours.content.answered[step].firm if not is_identifier(name)}
+
+    def _other_arguments(self, step: Step, other: Step) -> Change | None:
+        """What a tool is told to do matters, even if it answers as before."""
+        gained, lost = self.questions(step, other)
+        if not (gained and lost) or all(map(_may_be_fresh, gained | lost)):
+            return None
+        return Change(
+            certainty=POSSIBLE, deeds=(f"was called with {brief(step.input)}", f"was called with {brief(other.input)}")
+        )
+
+    def _reordering(self, step: Step, other: Step) -> Change | None:
+        def sequence(graph: Graph, step: Step) -> list[set[Fact]]:
+            read = graph.content.reader.read
+            found = (_steady(read({key: leaf}).all) for key, leaf in leaves(answer(step)))
+            return [facts for facts in found if facts and facts <= graph.content.answered[step].all]
+
+        if answer(step) == answer(other) or sequence(self._ours, step) == sequence(self._theirs, other):
+            return None
+        return Change(deeds=(f"{_gave(step)}, which is in another order", _gave(other)), is_only_order=True)
 
     def _actions(self, step: Step, other: Step) -> Change | None:
-        ours, theirs = self._graphs
+        """The same calls in another turn are no change."""
         our_calls, their_calls = (each.reply.tool_calls if each.reply else () for each in (step, other))
-        new = [call for call in our_calls if self._action(ours, call) not in self._their_actions]
-        missing = [call for call in their_calls if self._action(theirs, call) not in self._our_actions]
+        new = [call for call in our_calls if self._action(self._ours, call) not in self._their_actions]
+        missing = [call for call in their_calls if self._action(self._theirs, call) not in self._our_actions]
         if not new and not missing:
             return None
-        gained, lost = (self._ours.reader.read([call.arguments for call in calls]).all for calls in (new, missing))
-        now = f"called {_spell(new[0])}" if new else f"did not call {missing[0].name}"
-        return Change(gained - lost, lost - gained, now, f"called {_spell(missing[0])}" if missing else "did not")
+        ours, theirs = (self._ours.content.reader.read([call.arguments for call in calls]) for calls in (new, missing))
+        now = f"asked for {_spell(new[0])}" if new else f"did not ask for {missing[0].name}"
+        deeds = now, f"asked for {_spell(missing[0])}" if missing else "did not"
+        return Change(self._meant(ours) - theirs.all, self._meant(theirs) - ours.all, deeds=deeds)
 
     def _action(self, graph: Graph, call: ToolCall) -> Hashable:
         facts = graph.content.reader.read(call.arguments)
-        fields = frozenset(pair for pair in facts.fields if not is_random(pair[1]))
-        return call.name, fields, frozenset(self._meant(facts) - facts.firm)
+        # A question in the model's own words may name more things, or fewer.
+        hard = {fact for fact in self._meant(facts) if facts.weight(fact) >= 0.9}
+        return call.name, frozenset(pair for pair in facts.fields if not is_random(pair[1])), frozenset(hard)
 
     def _meant(self, facts: Facts, choices: frozenset[str] = frozenset()) -> set[Fact]:
-        fields = {fact for key, fact in facts.fields if key not in PROSE_FIELDS}
-        return _steady(
-            {
-                fact
-                for fact in facts.all
-                if facts.weight(fact) >= 0.9
-                or fact in fields
-                or fact in self._telling
-                or fact in choices
-                or len(facts.all) == 1
-                or (fact in facts.names and fact in self._unshared)
-            }
-        )
+        meant = {fact for key, fact in facts.fields if key not in PROSE_FIELDS or len(facts.all) == 1}
+        meant |= {fact for fact in facts.all if facts.weight(fact) >= 0.9}
+        return _steady(meant | (facts.all & self._telling) | (facts.all & choices) | (facts.capitalised & self._names))
+
+
+def verb(step: Step) -> str:
+    return {"llm": "said", "send": "sent", "receive": "received"}.get(step.kind, "returned")
+
+
+def _denial(step: Step, other: Step, ours: Facts, theirs: Facts) -> Change | None:
+    negated = [set(_NEGATED.findall(str(answer(each))[:10_000].lower())) for each in (step, other)]
+    refusals = ours.all & _REFUSALS, theirs.all & _REFUSALS
+    if (negated[0] ^ negated[1]) & ours.all & theirs.all or bool(refusals[0]) != bool(refusals[1]):
+        return Change(*refusals, LIKELY, deeds=(_gave(step), _gave(other)))
+    return None
 
 
 def _moved(ours: Facts, theirs: Facts) -> tuple[set[Fact], set[Fact]]:
-    """The same values in other fields, or a flag that has turned."""
+    """The same values, in other fields."""
     gained, lost = (
-        {
-            f"{key}={fact:.15g}" if isinstance(fact, float) else f"{key}={fact}"
-            for key, fact in pairs
-            if _is_keyed(key, fact)
-        }
+        _steady({fact for key, fact in pairs if key not in PROSE_FIELDS} & ours.firm & theirs.firm)
         for pairs in (ours.fields - theirs.fields, theirs.fields - ours.fields)
     )
-    return (set(gained), set(lost)) if gained and lost else (set(), set())
-
-
-def _is_keyed(key: str, fact: Fact) -> bool:
-    return fact in ("true", "false") or (key not in PROSE_FIELDS and not is_random(fact))
+    return (gained, lost) if gained and lost else (set(), set())
 
 
 def _steady(facts: set[Fact]) -> set[Fact]:
     return {fact for fact in facts if not is_random(fact)}
 
 
-def _in_fields(graph: Graph) -> set[Fact]:
+def _steering(graph: Graph) -> set[Fact]:
+    """The words that decided what the program did: the names of agents, and the labels that tools were given."""
     content = graph.content
-    found: set[Fact] = {step.name.lower() for step in content.steps}
-    for step in content.steps:
-        if step.kind in ("tool", "http"):
-            found |= content.asked[step].firm | content.answered[step].firm
-    return found
+    labels = {fact for step in content.steps if step.kind in ("tool", "http") for fact in content.asked[step].firm}
+    return labels | {step.name.lower() for step in content.steps if step.kind == "agent"}
 
 
-def _everything(graph: Graph) -> set[Fact]:
-    return set().union(
-        *(facts.all for side in (graph.content.asked, graph.content.answered) for facts in side.values())
-    )
-
-
-@cache
+@lru_cache(maxsize=256)
 def _choices(prompt: str) -> frozenset[str]:
     """The labels that a prompt lists, as in "answer billing, delivery or other"."""
     lists = (found for found in _CHOICES.findall(prompt[:10_000]) if re.search(r" or |[|/]|,.*,", found))
     return frozenset(word for found in lists for word in re.findall(r"\w+", found.lower()))
 
 
-def _shape(step: Step) -> object:
-    result = answer(step)
-    if step.kind == "llm":  # whether it is JSON, which code will go on to parse
-        return isinstance(result, str) and result.strip()[:1] + result.strip()[-1:] in ("{}", "[]")
-    return (type(result), result.keys() if isinstance(result, dict) else None) if step.kind == "tool" else None
+def _may_be_fresh(fact: Fact) -> bool:
+    """An identifier, but no date, version or address."""
+    return is_identifier(fact) and not re.search(r"^\d{4}-\d\d-|[.@/]", str(fact))
+
+
+def _has_another_shape(step: Step, other: Step) -> bool:
+    """As code that goes on to use the result would find."""
+    if step.kind not in EFFECTS:
+        return False
+    ours, theirs = (
+        structure(result) or result if isinstance(result := answer(each), str) else result for each in (step, other)
+    )
+    if isinstance(ours, dict) and isinstance(theirs, dict):
+        return any(_shape(ours.get(key)) != _shape(item) for key, item in theirs.items() if key.isidentifier())
+    return _shape(ours) != _shape(theirs)
+
+
+def _shape(value: Value) -> object:
+    return None if value in (None, [], "") else float if type(value) is int else type(value)
 
 
 def _fate(step: Step) -> str | None:
@@ -177,12 +234,8 @@ def _fate(step: Step) -> str | None:
     return {"cancelled": "was cancelled", "unfinished": "never finished"}.get(step.status)
 
 
-def _verb(step: Step) -> str:
-    return {"llm": "said", "send": "sent", "receive": "received"}.get(step.kind, "returned")
-
-
 def _gave(step: Step) -> str:
-    return f"{_verb(step)} {brief(answer(step))}"
+    return f"{verb(step)} {brief(answer(step))}"
 
 
 def _spell(call: ToolCall) -> str:

@@ -4,6 +4,7 @@ import json
 import re
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import TypeAlias
 
 from msgspec import Struct, field
@@ -13,24 +14,26 @@ from backtrail.model.values import Value
 Fact: TypeAlias = float | str
 
 LONGEST_TEXT = 200_000  # characters that are read of one text
-LONGEST_LABEL = 4  # words; a longer text is prose
+LONGEST_LABEL = 2  # words besides names; a longer text is prose
 LARGEST_COUNT = 12  # in prose, a whole number up to this may be just a manner of speaking
 PROSE_FIELDS = ("", "content", "text")  # which hold whatever a model said
 
 _TOKEN = re.compile(
-    r"(?P<figure>(?<![\w.])(?!(?=\d*[a-f])[\da-f]{8})-?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?(?:e[-+]?\d+)?)(?:st|nd|rd|th|[a-z]{1,2})?"
+    r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|(?P<continental>\b\d{1,3}(?:\.\d{3})+,\d\d\b)"
+    r"|(?P<figure>(?<![\w.])(?!(?=\d*[a-f])[\da-f]{8})-?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?(?:e[-+]?\d+)?)(?:st|nd|rd|th|[a-z]{1,2})?"
     r"(?!\w|[-/:.@]\d|@|,\d{3})|(?P<word>[^\W\d_]+(?:'[^\W\d_]+)?)(?![\w@]|[-.:/]\w*[\d@])|\w+(?:[-.:/@+]\w+)*"
 )
 _MOMENT = re.compile(r"\b(\d{4}-\d\d-\d\d)(?:[T ]\d\d:\d\d(?::\d\d(\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)?|\b\d\d:\d\d:\d\d\b")
 _RANDOM = re.compile(
-    r"\b(?:[a-z]+[-_]+)*(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\S*|(?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{8,}"
+    r"\b(?:[a-z]+[-_]+)*(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\S*|(?=[a-f]*\d+[a-f])[0-9a-f]{8,}"
     r"|(?=[a-z]*\d+[a-z]+\d)[a-z\d]{16,})\b",
     re.IGNORECASE,
 )
+_CODE_MARK = re.compile(r"[\d@./]")
 _LIST_NUMBER = re.compile(r"^[ \t]*\d+[.)] ", re.MULTILINE)
 _FENCED = re.compile(r"\s*```\w*\n(.*)```\s*", re.DOTALL)
 _BOOKKEEPING = re.compile(
-    r"(?:^|_)(?:metadata|usage|latency|elapsed|took|timestamp|(?:request|trace|span|call|run)_?id|headers)(?:$|_)"
+    r"(?:^|_)(?:metadata|usage|latency|elapsed|took|timestamp|(?:request|trace|span|call|run|session)_?id|headers)(?:$|_)"
     r"|^additional_kwargs$|_ms$",
     re.IGNORECASE,
 )
@@ -45,20 +48,26 @@ _COMMON = frozenset(_COMMON_WORDS.split())
 class Facts(Struct):
     all: set[Fact] = field(default_factory=set)
     names: set[Fact] = field(default_factory=set)  # words with a capital in the middle of a sentence
+    capitalised: set[Fact] = field(default_factory=set)  # anywhere
     firm: set[Fact] = field(default_factory=set)  # stated as a field's value or as a whole short answer
     fields: set[tuple[str, Fact]] = field(default_factory=set)  # the same, with the names of their fields
 
     def update(self, other: "Facts") -> None:
         self.all |= other.all
         self.names |= other.names
+        self.capitalised |= other.capitalised
         self.firm |= other.firm
         self.fields |= other.fields
+
+    @property
+    def is_plain(self) -> bool:
+        return all(self.weight(fact) < 0.9 for fact in self.all)
 
     def weight(self, fact: Fact) -> float:
         """How surely `fact` is something that was meant, and not a turn of phrase."""
         if isinstance(fact, float):
             return 1 if fact in self.firm or not _is_count(fact) else 0.5
-        if is_identifier(fact):
+        if is_identifier(fact) or is_flag(fact):
             return 0.9
         return 0.8 if fact in self.firm or fact in self.names else 0.5
 
@@ -91,7 +100,7 @@ class FactReader:
         elif cls is str:
             facts.update(self._text(key, value))
         elif cls is bool:
-            facts.fields.add((key, str(value).lower()))
+            facts.all.add(f"{key}={value}".lower())
         elif cls in (int, float) and not self._is_now(value):
             figure = _figure(value)
             facts.all.add(figure)
@@ -101,10 +110,10 @@ class FactReader:
     def _text(self, key: str, text: str) -> Facts:
         facts = self._texts.get((key, text))
         if facts is None:
-            structure = _structure(text)
+            parsed = structure(text)
             facts = self._texts[key, text] = Facts()
-            if structure is not None:
-                self._add(facts, key, structure)
+            if parsed is not None:
+                self._add(facts, key, parsed)
             elif not text.startswith("data:"):
                 self._scan(facts, key, text[:LONGEST_TEXT])
         return facts
@@ -112,17 +121,21 @@ class FactReader:
     def _scan(self, facts: Facts, key: str, text: str) -> None:
         text = _MOMENT.sub(self._unless_now, _LIST_NUMBER.sub("", text))
         count = 0
-        for count, token in enumerate(_TOKEN.finditer(text), 1):  # noqa: B007
+        for token in _TOKEN.finditer(text):
+            count += 1
             if token.lastgroup == "figure":
-                figure = _figure(token["figure"].replace(",", ""))
-                if not self._is_now(figure):
+                if not self._is_now(figure := _figure(token["figure"].replace(",", ""))):
                     facts.all.add(figure)
+            elif token.lastgroup == "continental":
+                facts.all.add(_figure(token[0].replace(".", "").replace(",", ".")))
             elif (word := token[0].lower()) not in _COMMON:
                 facts.all.add(word)
-                before = text[max(token.start() - 2, 0) : token.start()]
-                if token[0][0].isupper() and before[1:] == " " and (before[0].isalnum() or before[0] == ","):
-                    facts.names.add(word)
-        if count <= LONGEST_LABEL and (key not in PROSE_FIELDS or count < 3):
+                if token[0][0].isupper():
+                    facts.capitalised.add(word)
+                    before = text[max(token.start() - 2, 0) : token.start()]
+                    if before[1:] == " " and (before[0].isalnum() or before[0] == ","):
+                        facts.names.add(word)
+        if count - len(facts.names) <= LONGEST_LABEL:
             facts.firm |= facts.all
             facts.fields |= {(key, fact) for fact in facts.all}
 
@@ -135,7 +148,11 @@ class FactReader:
 
 
 def is_identifier(fact: Fact) -> bool:
-    return isinstance(fact, str) and not fact.replace("'", "").replace("_", "").isalpha()
+    return isinstance(fact, str) and not fact.isalpha() and bool(_CODE_MARK.search(fact)) and not is_flag(fact)
+
+
+def is_flag(fact: Fact) -> bool:
+    return isinstance(fact, str) and fact.endswith(("=true", "=false"))
 
 
 def is_random(fact: Fact) -> bool:
@@ -143,16 +160,9 @@ def is_random(fact: Fact) -> bool:
     return isinstance(fact, str) and len(fact) >= 8 and bool(_RANDOM.fullmatch(fact))
 
 
+@lru_cache(maxsize=256)
 def without_noise(text: str) -> str:
     return _RANDOM.sub("", _MOMENT.sub("", text))
-
-
-def spell(fact: Fact) -> str:
-    return f"{fact:.15g}" if isinstance(fact, float) else fact.upper() if _is_code(fact) else fact
-
-
-def _is_code(word: str) -> bool:
-    return bool(re.fullmatch(r"[a-z]{1,4}-?\d+", word))
 
 
 def _is_count(figure: float) -> bool:
@@ -167,7 +177,8 @@ def _figure(number: Value) -> Fact:
     return float(f"{float(number):.15g}")
 
 
-def _structure(text: str) -> Value:
+def structure(text: str) -> Value:
+    """The JSON object or array that `text` spells, if it spells one."""
     fenced = _FENCED.fullmatch(text) if "```" in text[:20] else None
     text = fenced[1] if fenced else text
     if text[:20].lstrip()[:1] in ("{", "["):

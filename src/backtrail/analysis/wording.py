@@ -1,21 +1,56 @@
 """Put values into sentences."""
 
 import json
+import re
 from collections.abc import Iterable
 
-from backtrail.analysis.facts import Fact, spell
-from backtrail.model.values import Value
+from backtrail.analysis.facts import LONGEST_TEXT, PROSE_FIELDS, Fact, FactReader, is_identifier
+from backtrail.model.values import Value, leaves
+
+WHOLE = 40  # characters; a field up to this long is quoted whole
 
 
 def brief(value: Value, width: int = 80) -> str:
-    text = json.dumps(value[: 2 * width] if isinstance(value, str) else value, ensure_ascii=False, default=repr)
+    if isinstance(value, str):
+        return json.dumps(value if len(value) <= width - 2 else value[: width - 3] + "…", ensure_ascii=False)
+    text = json.dumps(value, ensure_ascii=False, default=repr)
     return text if len(text) <= width else text[: width - 1] + "…"
 
 
 def listed(facts: Iterable[Fact], most: int = 3) -> str:
-    ordered = sorted(facts, key=lambda fact: (isinstance(fact, str), fact))
-    return series([spell(fact)[:60] for fact in ordered[:most]] + ["more"] * (len(ordered) > most))
+    return _series([f"{fact:.15g}" if isinstance(fact, float) else fact[:60] for fact in _in_order(facts)], most)
 
 
-def series(parts: list[str]) -> str:
+def quoted(value: Value, facts: set[Fact], reader: FactReader, most: int = 3) -> str:
+    """The parts of `value` that state `facts`, as they are spelt there."""
+    parts: dict[str, None] = {}
+    for key, leaf in leaves(value):
+        if found := reader.read({key: leaf}).all & facts:
+            if not isinstance(leaf, str) or len(leaf) <= WHOLE:
+                parts[brief(leaf) if key in PROSE_FIELDS else f"{key}: {brief(leaf)}"] = None
+            else:
+                parts |= dict.fromkeys(_within(leaf[:LONGEST_TEXT], found, most))
+        if len(parts) > most:
+            break
+    return _series(list(parts), most) or listed(facts, most)
+
+
+def _within(text: str, facts: set[Fact], most: int) -> list[str]:
+    hard = [fact for fact in _in_order(facts) if isinstance(fact, float) or is_identifier(fact)]
+    spellings = []
+    for fact in (hard or _in_order(facts))[: most + 1]:
+        found = isinstance(fact, str) and re.search(rf"(?<!\w){re.escape(fact)}(?!\w)", text, re.IGNORECASE)
+        if found and not hard and len(facts) > 2:  # a heap of words reads better in its sentence
+            start = text.rfind(" ", 0, max(found.start() - 20, 0)) + 1
+            return [brief("…" * bool(start) + text[start:])]
+        spellings.append((found[0] if hard else brief(found[0])) if found else listed([fact]))
+    return spellings
+
+
+def _in_order(facts: Iterable[Fact]) -> list[Fact]:
+    return sorted(facts, key=lambda fact: (isinstance(fact, str), fact))
+
+
+def _series(parts: list[str], most: int) -> str:
+    parts = parts[:most] + ["more"] * (len(parts) > most)
     return " and ".join(filter(None, (", ".join(parts[:-1]), *parts[-1:])))

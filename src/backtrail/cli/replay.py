@@ -46,7 +46,7 @@ def verdict(result: Replay) -> Iterator[str]:
     where = f" at {inline(result.address)}" if result.address else ""
     step = next((step for step in recording.steps if step.address == result.address), None)
     if result.verdict == "exact":
-        calls = sum(step.kind in EFFECTS for step in recording.steps)
+        calls = sum(step.kind in EFFECTS and not step.inferred for step in recording.steps)
         yield f"Replay {status('exact')}: {counted(calls, 'call')} answered from run {recording.label}, in order."
     elif result.verdict == "not_replayable":
         yield f"Run {recording.label} is {status('not_replayable', 'not replayable')}{where}: {reason}."
@@ -58,6 +58,9 @@ def verdict(result: Replay) -> Iterator[str]:
         yield f"\n{counted(result.live_calls, 'call')} ran live."
     if result.verdict in ("exact", "reordered") and result.stdout_diff:
         yield f"\nThe printed output differs:\n\n{coloured_diff(result.stdout_diff)}"
+    reread = [gap.subject for gap in recording.gaps if gap.topic in ("database", "file read")]
+    if result.verdict == "diverged" and reread:
+        yield f"\nThe program reads {inline(', '.join(list(dict.fromkeys(reread))[:3]))} again, which may have changed."
     if result.verdict == "diverged" and result.was_refused and step and step.kind in EFFECTS:
         selector = "llm" if step.kind == "llm" else inline(shlex.quote(step.address))
         yield f"\nTo let the changed call run for real:  backtrail replay {recording.label} --live {selector}"

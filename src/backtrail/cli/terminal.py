@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_IN_ASCII = str.maketrans({"├": "|", "└": "`", "│": "|", "─": "-", "·": "-", "…": "...", "→": "->"})
 _STATUS_COLOURS = {
     "ok": "green",
     "exact": "green",
@@ -50,7 +51,9 @@ def coloured_diff(diff: str) -> str:
 def say(lines: Iterable[str] | str) -> None:
     """The lines must be safe already."""
     text = lines if isinstance(lines, str) else "\n".join(lines)
-    write((text + "\n").encode(sys.stdout.encoding or "utf-8", "backslashreplace"))
+    encoding = sys.stdout.encoding or "utf-8"
+    text = text if encoding.lower().startswith("utf") else text.translate(_IN_ASCII)
+    write((text + "\n").encode(encoding, "backslashreplace"))
 
 
 def write(data: bytes) -> None:

@@ -84,7 +84,7 @@ def _route(suspect: Suspect) -> str | None:
     addresses = [step.address for step in suspect.path]
     if len(addresses) > LONGEST_PATH:
         addresses[LONGEST_PATH // 2 : -LONGEST_PATH // 2] = ["…"]
-    lead = "The value reached the symptom through" if suspect.carries_data else "What followed:"
+    lead = "It leads to the symptom through" if suspect.carries_data else "What followed:"
     return f"{lead} {' → '.join(addresses)}" if addresses else None
 
 

@@ -28,5 +28,7 @@ def _exit_soon(_process: int) -> None:
         sleep(GRACE)
         os._exit(1)
 
+    # The verdict says what happened. What libraries go on to report, as Halt passes through them, would mislead.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     with suppress(RuntimeError):  # the interpreter is shutting down already
         start_new_thread(wait_and_exit, ())

@@ -66,13 +66,8 @@ def _plan(folder: RunFolder, tape: Tape, recording: Run, live: Sequence[str], sp
                 raise
             steps = []
         permitted |= {step.id for step in steps} | {attempt.id for step in steps for attempt in step.retries}
-    uncontrolled = {gap.subject for gap in recording.gaps if gap.topic == "tool"}
-    unsafe = {
-        int(step.link, 16): step.address
-        for step in recording.steps
-        if step.kind == "tool" and step.inferred and step.link and step.name in uncontrolled
-        if step.id not in permitted
-    }
+    uncontrolled = (recording.by_id[gap.step] for gap in recording.gaps if gap.topic == "tool" and gap.step)
+    unsafe = {int(step.link, 16): step.address for step in uncontrolled if step.link and step.id not in permitted}
     return Plan(
         folder.path,
         speed,

@@ -51,13 +51,14 @@ def judge(tape: Tape, recording: Run, again: Tape) -> Replay:
     repeated = {entry.start.origin for entry in again.entries.values()}
     unused = next((id for id, entry in tape.entries.items() if _is_checked(entry) and id not in repeated), None)
     replay = Replay(recording, rerun, "diverged", live_calls=sum(map(_went_live, again.entries.values())))
+    replay.live_calls += sum(gap.topic == "tool" for gap in rerun.gaps)
 
     if stops and stops[0].verdict != "reordered":
         _explain_stop(replay, stops[0], rerun)
     elif unused is not None:
         step = _step(recording, unused) or recording.root
         replay.address, replay.diff = step.address, value_difference(step.input, None)
-        ending = f", and ended with {rerun.root.error}" if rerun.root.error else ""
+        ending = f", and {rerun.reason}" if rerun.exit_code != recording.exit_code and rerun.exit_code else ""
         replay.reason = f"the program did not make this call{ending}"
     elif rerun.exit_code != recording.exit_code:
         replay.address, replay.reason = recording.root.address, f"the exit status differs ({rerun.reason or 'now 0'})"

@@ -7,12 +7,12 @@ ALWAYS_CAPTURED = "tools that a request names, clock, uuid, random, threads, tas
 
 CONSEQUENCES = {
     "journal": "The recording is not whole. It opens as far as it goes, and a replay stops there.",
-    "hook": "This version of the library could not be hooked, so its calls are missing. Try another version.",
+    "hook": "This could not be hooked, so its calls are missing. Another version of the library may do.",
     "network": "Reached by a client that is not recorded, so a replay stops there. Wrap the call in @backtrail.tool.",
     "subprocess": "What it does is not recorded, so a replay stops there. Wrap the call in @backtrail.tool.",
     "value": "A result of this type cannot be stored, so a replay stops there. Use backtrail.register_codec.",
-    "tool": "No function has this tool's name, so a replay stops before it would run. Use @backtrail.tool(NAME).",
-    "database": "Outside a tool, it is read and written again in a replay. Wrap its use in @backtrail.tool.",
+    "tool": "Its function was not found, so a replay stops before it would run. Mark it with @backtrail.tool(NAME).",
+    "database": "Outside a tool, a replay reads and writes it again, and diverges if it holds something else by then.",
     "file written": "A replay does not restore it, and writes it again unless a tool wrote it.",
     "file read": "A replay reads it again, and may diverge if it has changed.",
     "python": "This Python lacks backtrail, so it is not recorded. It runs again in a replay.",

@@ -185,6 +185,15 @@ def open_exchange(method: str, url: str, headers: Iterable[tuple[str, str]], bod
         return Unrecorded(place, stubbed=bool(place.session.past))
     if url.startswith(_TOKENISER_FILES):
         return None if place.session.past else Unrecorded(place, stubbed=False)
+    try:
+        return _open(place, method, url, headers, body)
+    except Exception as error:  # the request is the program's, and must go out whatever is wrong here
+        place.session.note(place, "hook", f"a request that could not be read ({type(error).__name__})")
+        return None
+
+
+def _open(place: Place, method: str, url: str, headers: Iterable[tuple[str, str]], body: bytes | None) -> Exchange:
+    host = urlsplit(url).hostname or "request"
     for name, value in headers:
         if name_strength(name):
             _mask_header(name, value)
@@ -194,13 +203,12 @@ def open_exchange(method: str, url: str, headers: Iterable[tuple[str, str]], bod
     url, content = secrets.mask_text(url), _content(masked)
     path = url.partition("?")[0]
     if format := format_of(path, content):
-        if not place.covered:
-            plain_tools.control(place, format, content)
+        plain_tools.control(place, format, content)
         name, details = format.model(path, content), {"format": format.name, "url": url}
         exchange = Exchange(place, "llm", name, content, source_line(), details)
     else:
         request = {"method": method, "url": url, "body": content}
-        exchange = Exchange(place, "http", urlsplit(url).hostname or "request", request, source_line())
+        exchange = Exchange(place, "http", host, request, source_line())
     exchange._echo_possible = masked is not body
     return exchange
 
@@ -208,10 +216,11 @@ def open_exchange(method: str, url: str, headers: Iterable[tuple[str, str]], bod
 def _content(body: bytes | None) -> Value:
     if not body:
         return "<stream>" if body is None else None
-    try:
+    with suppress(ValueError, RecursionError):
         return msgspec.json.decode(body)
-    except (ValueError, RecursionError):
-        return body
+    with suppress(UnicodeDecodeError):
+        return body.decode()
+    return body
 
 
 def _mask_header(name: str, value: str) -> str:

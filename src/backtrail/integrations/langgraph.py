@@ -9,6 +9,7 @@ from typing import Any
 from backtrail.runtime.appcode import source_line
 from backtrail.runtime.boundary import CONTROL_FLOW, Call
 from backtrail.runtime.context import at, current
+from backtrail.runtime.hooks.chance import IDS_THAT_MATTER
 from backtrail.runtime.patching import patch
 from backtrail.runtime.tracing import definition_line, is_within, wrap
 
@@ -17,6 +18,7 @@ _PREBUILT = "langchain_create_agent"
 
 def install(module: Any) -> None:
     CONTROL_FLOW.add("GraphBubbleUp")  # interrupts, and commands for a parent graph
+    IDS_THAT_MATTER.update(("langgraph.graph.message", "langgraph.pregel._messages"))  # messages are merged by id
     runner = sys.modules["langgraph.pregel._runner"]
     for name in ("invoke", "ainvoke", "stream", "astream"):
         setattr(module.Pregel, name, wrap(getattr(module.Pregel, name), _open_agent))

@@ -21,7 +21,8 @@ _ENTRY_POINTS = ("execute", "run", "call", "invoke", "__call__", "fn", "func", "
 
 _lock = RLock()
 _settled: set[str] = set()  # found where they will stay, at the top level of a module or in a class
-_sought: set[str] = set()  # looked for in every module
+_settled_inside: set[str] = set()  # the same, for the requests of a sub-agent inside a tool
+_sought: set[tuple[str, bool]] = set()  # looked for in every module
 
 
 def control(place: Place, format: Format, body: Json) -> None:
@@ -29,24 +30,25 @@ def control(place: Place, format: Format, body: Json) -> None:
     if "tools" not in body and "functions" not in body:
         return
     with _lock, suppress(Exception):
-        wanted = {name for name in format.tools(body) if name not in _settled and name not in DECLARED_TOOLS}
+        for name in format.tools(body).keys() - DECLARED_TOOLS if not place.covered else ():
+            place.session.offer(name)
+        settled = _settled_inside if place.covered else _settled
+        wanted = {name for name in format.tools(body) if name not in settled and name not in DECLARED_TOOLS}
         if not wanted:
             return
         frames = list(app_frames())
         # A function that is defined inside another is a new object at each call, so the stack is searched each time.
         roots = [dict(frame.f_locals) for frame in frames if frame.f_locals is not frame.f_globals]
-        if not wanted <= _sought:
+        if not {(name, place.covered) for name in wanted} <= _sought:
             roots += map(vars, app_modules())
         running = {frame.f_code for frame in frames}
         for name, found in _search(wanted, roots).items():
             functions = [each for each in found if each.__code__ not in running]
             for function in functions:
-                intercept(function, name)
+                intercept(function, name, only_inside_effects=place.covered)
             if functions and not any("<locals>" in each.__qualname__ for each in functions):
-                _settled.add(name)
-            elif not functions:
-                place.session.note(place, "tool", name)
-        _sought.update(wanted)
+                settled.add(name)
+            _sought.add((name, place.covered))
 
 
 def _search(names: set[str], roots: list[dict[str, Any]]) -> dict[str, list[FunctionType]]:
@@ -101,6 +103,11 @@ def _members(holder: Any, *, is_root: bool = False) -> Iterable[tuple[Any, Any]]
             return zip(holder.__code__.co_freevars, cells, strict=True)
     owner = holder if issubclass(cls, type) else cls
     if not is_app_class(owner):
+        # Of a library's objects, only one that wraps a function under a name, as the SDKs' tool decorators make.
+        with suppress(AttributeError):
+            attributes = object.__getattribute__(holder, "__dict__")
+            if type(attributes) is dict and type(attributes.get("name")) is str:
+                return [(key, attributes[key]) for key in ("name", *_ENTRY_POINTS) if key in attributes]
         return ()
     namespaces = [vars(base) for base in reversed(owner.__mro__) if is_app_class(base)]
     with suppress(AttributeError):

@@ -3,8 +3,9 @@
 import inspect
 from types import CodeType, FunctionType
 from typing import Any
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet, ref
 
+from backtrail.runtime.context import exposed
 from backtrail.runtime.tracing import traced
 
 _TARGET = "the traced function"
@@ -16,24 +17,29 @@ _BODIES = (
 )
 
 _names: WeakKeyDictionary[FunctionType, set[str]] = WeakKeyDictionary()
+_everywhere: WeakSet[FunctionType] = WeakSet()
 
 
-def intercept(function: FunctionType, name: str) -> None:
-    """A method that several tool objects share goes by the `name` of its object."""
+def intercept(function: FunctionType, name: str, *, only_inside_effects: bool) -> None:
+    """A replay never enters an effect, so a tool that is learned of inside one must not be a step outside it."""
+    if not only_inside_effects:
+        _everywhere.add(function)
     if function in _names:
         _names[function].add(name)
         return
     names = _names[function] = {name}
-    code = function.__code__
+    code, reference = function.__code__, ref(function)
     original = FunctionType(code, function.__globals__, function.__name__, None, function.__closure__)
     original.__qualname__ = function.__qualname__
 
-    def name_of(owner: Any) -> str:
-        own = inspect.getattr_static(owner, "name", None)
+    def name_of(args: tuple[Any, ...]) -> str | None:
+        if (alive := reference()) and alive not in _everywhere and exposed():
+            return None
+        # A method that several tool objects share goes by the `name` of its object.
+        own = inspect.getattr_static(args[0], "name", None) if code.co_varnames[:1] == ("self",) else None
         return own if type(own) is str and own in names else name
 
-    target = traced(original, "tool", name_of if code.co_varnames[:1] == ("self",) else name)
-    function.__code__ = _forwarder(code, inspect.signature(original), target)
+    function.__code__ = _forwarder(code, inspect.signature(original), traced(original, "tool", name_of))
 
 
 def _forwarder(code: CodeType, signature: inspect.Signature, target: Any) -> CodeType:

@@ -147,6 +147,12 @@ class Uncaught(_Record, tag=15):
     error: Failure
 
 
+class Offer(_Record, tag=16):
+    """A tool that a request offered, and that no decorator or framework declared."""
+
+    name: str
+
+
 Record: TypeAlias = (
     Begin
     | Exit
@@ -163,4 +169,5 @@ Record: TypeAlias = (
     | Note
     | Stop
     | Uncaught
+    | Offer
 )

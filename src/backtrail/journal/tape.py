@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from backtrail.journal.folder import RunFolder
 from backtrail.journal.reader import MakeTyped
-from backtrail.journal.records import ROOT, Begin, End, Piece, Process, Record, Start
+from backtrail.journal.records import ROOT, Begin, End, Exit, Piece, Process, Record, Start
 from backtrail.journal.writer import CUT_SUFFIX
 from backtrail.model.step import EFFECTS
 from backtrail.model.values import untyped
@@ -51,6 +51,8 @@ class Tape:
                 else:
                     process = record.lane if type(record) is Process else process
                     self._records[type(record)].append((process, record))
+        if not (self._records[Process] or self.live or self.damage) and self._records[Exit]:
+            self.damage.append("the journal of the program's process is empty or missing")
         self.entries = dict(sorted(entries.items(), key=lambda item: item[1].start.time))
         for entry in self.entries.values():
             if parent := entries.get(entry.start.parent):

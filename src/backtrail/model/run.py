@@ -25,7 +25,7 @@ class Gap(Struct, frozen=True):
 
     @property
     def stops_replay(self) -> bool:
-        return self.topic in ("network", "subprocess", "value", "hook", "journal")
+        return self.topic in ("network", "subprocess", "value", "tool", "hook", "journal")
 
 
 class Printed(Struct):

@@ -37,6 +37,7 @@ class Session:
         self.variables: dict[str, str | None] = {}
         self.open_streams: dict[int, Callable[[], None]] = {}  # how to abandon each
         self._notes: set[tuple[str, str, int]] = set()
+        self._offered: set[str] = set()
         self.continue_in(writer)
 
     def continue_in(self, writer: Writer) -> None:
@@ -65,9 +66,11 @@ class Session:
         self._notes.add(key)
         self.write(records.Note(topic, secrets.mask_text(subject), place.step, place.lane, now(), source_line()))
 
-    def forget_notes(self) -> None:
-        """Let the same thing be noted again, because it now means something else."""
-        self._notes.clear()
+    def offer(self, tool: str) -> None:
+        """A model has been offered a tool that nothing declares, and that may therefore run unseen."""
+        if tool not in self._offered:
+            self._offered.add(tool)
+            self.write(records.Offer(tool))
 
     def tag(self, key: str, value: str) -> None:
         self.write(records.Tag(key, secrets.mask_field(key, value)))

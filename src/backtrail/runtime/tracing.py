@@ -22,7 +22,7 @@ def traced(
     name: str | Callable[[Any], str | None],
     details: dict[str, Any] | None = None,
 ) -> Function:
-    """`name` may be a function of the method's object, which gives None if the call is not to be a step."""
+    """`name` may be a function of the positional arguments, which gives None if the call is not to be a step."""
     names, source = positional_names(function), definition_line(function)
     skip = 1 if names[:1] in (("self",), ("cls",)) else 0
     names = names[skip:]
@@ -31,7 +31,7 @@ def traced(
         place = current()
         if place is None:
             return None
-        called = name if isinstance(name, str) else name(args[0])
+        called = name if isinstance(name, str) else name(args)
         if called is None or (place.covered and is_within(place, kind, called)):
             return None
         if skip:

@@ -4,7 +4,20 @@ import signal
 from bisect import bisect_left
 from itertools import islice
 
-from backtrail.journal.records import ROOT, Begin, Context, Exit, Note, Outcome, Process, Tag, Text, Turn, Uncaught
+from backtrail.journal.records import (
+    ROOT,
+    Begin,
+    Context,
+    Exit,
+    Note,
+    Offer,
+    Outcome,
+    Process,
+    Tag,
+    Text,
+    Turn,
+    Uncaught,
+)
 from backtrail.journal.tape import Entry, Tape
 from backtrail.model.run import Gap, Printed, Run
 from backtrail.model.selector import assign_addresses
@@ -44,7 +57,14 @@ def assemble(tape: Tape) -> Run:
     _conclude(run, tape, begin)
     _mark_overdue(steps, tape)
     links.link_messages(steps)
-    steps += links.link_tools(steps, run.gaps, ranks)
+    undeclared = {offer.name for offer in tape.all(Offer)}
+    unseen = undeclared - {step.name for step in steps if step.kind == "tool"}
+    rank_of = {step.id: rank for step, rank in ranks.items()}
+    for tool in links.link_tools(steps, unseen, run.gaps):
+        steps.append(tool)
+        ranks[tool] = rank_of[tool.link or ""]
+        if tool.name in unseen and not tape.entries[int(tool.link or "", 16)].covered:
+            run.gaps.append(Gap("tool", tool.name, tool.id))
     steps.sort(key=lambda step: ranks[step])
     steps[:] = unnamed_agents.add(steps)
     _inherit_names(steps)

@@ -2,13 +2,15 @@
 
 import json
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Reversible
 from itertools import islice, takewhile
 
 from backtrail.model.conversation import ToolCall
 from backtrail.model.run import Gap
 from backtrail.model.step import Step
 from backtrail.wire.format import parse_json
+
+Request = tuple[Step, ToolCall]
 
 LOOK_BACK = 200  # requests for one tool that are still open
 
@@ -40,53 +42,69 @@ def link_messages(steps: list[Step]) -> None:
                 break
 
 
-def link_tools(steps: list[Step], gaps: list[Gap], ranks: dict[Step, int]) -> list[Step]:
+def link_tools(steps: list[Step], undeclared: set[str], gaps: list[Gap]) -> list[Step]:
     """Gives a step for each tool that is known to have run only from what the models were told."""
-    asked: dict[str, deque[tuple[Step, ToolCall]]] = defaultdict(deque)
-    askers: dict[str, tuple[Step, ToolCall]] = {}
+    waiting: dict[str, dict[str, Request]] = defaultdict(dict)  # by tool and call id: asked for, and not seen to run
+    running: dict[str, dict[str, tuple[Request, Step]]] = defaultdict(dict)  # seen, and not yet answered
+    names: dict[str | None, str] = {}
     inferred = []
+
+    def claim(tool: Step, request: Request) -> None:
+        tool.link = request[0].id
+        running[tool.name][request[1].id] = waiting[tool.name].pop(request[1].id), tool
+
     for step in steps:
-        if step.kind == "tool" and (requests := asked.get(step.name)):
-            if request := _request_for(step, requests):
-                requests.remove(request)
-                askers.pop(request[1].id, None)
-                step.link = request[0].id
-        elif step.kind == "llm":
-            for message in reversed([*takewhile(lambda message: message.role != "assistant", reversed(step.messages))]):
-                if request := askers.pop(message.tool_call_id, None) if message.tool_call_id else None:
-                    asked[request[1].name].remove(request)
-                    inferred.append(tool := _inferred(*request, ranks))
-                    tool.status, tool.output, tool.end = "ok", parse_json(message.content), step.start
-            for call in step.reply.tool_calls if step.reply else ():
-                asked[call.name].append((step, call))
-                askers[call.id] = step, call
-    return inferred + [_inferred(*request, ranks) for request in _acted_on(askers, gaps)]
+        if step.kind == "tool" and waiting[step.name]:
+            claim(step, _request_for(step, waiting[step.name].values()))
+        news = [*takewhile(lambda message: message.role != "assistant", reversed(step.messages))]
+        answers = {each.tool_call_id: each for each in news[::-1] if each.tool_call_id and each.tool_call_id in names}
+        for id, message in answers.items():
+            name = names.pop(id)
+            if running[name].pop(id, None) or not (request := waiting[name].pop(id, None)):
+                continue
+            # Of two like requests, a tool may have been taken for the other's.
+            taken = (
+                key for key, (_, tool) in running[name].items() if key not in answers and _fits(tool, request, step)
+            )
+            if other := next(taken, None):
+                waiting[name][other], tool = running[name].pop(other)
+                tool.link = request[0].id
+            else:
+                inferred.append(tool := _inferred(*request))
+                tool.output, tool.end = parse_json(message.content), step.start
+        for call in step.reply.tool_calls if step.reply else ():
+            waiting[call.name][call.id], names[call.id] = (step, call), call.name
+    unanswered = (request for name in undeclared for request in waiting[name].values())
+    written_in = {gap.step for gap in gaps if gap.topic in ("file written", "database")}
+    return inferred + [_inferred(*request) for request in unanswered if _was_acted_on(request[0], written_in)]
 
 
-def _request_for(tool: Step, requests: deque[tuple[Step, ToolCall]]) -> tuple[Step, ToolCall] | None:
-    def misfit(request: tuple[Step, ToolCall]) -> tuple[int, bool, bool]:
+def _fits(tool: Step, request: Request, answered_in: Step) -> bool:
+    return request[0].start <= tool.start and tool.end is not None and tool.end <= answered_in.start
+
+
+def _request_for(tool: Step, requests: Reversible[Request]) -> Request:
+    def misfit(request: Request) -> tuple[int, bool, bool]:
         asker, call = request
         wanted, given = (each if isinstance(each, dict) else {} for each in (call.arguments, tool.input))
         differing = sum(given.get(key) != value for key, value in wanted.items())
         return differing, asker.parent != tool.parent, asker.lane != tool.lane
 
-    return min(reversed([*islice(reversed(requests), LOOK_BACK)]), key=misfit, default=None)
+    return min(reversed([*islice(reversed(requests), LOOK_BACK)]), key=misfit)
 
 
-def _acted_on(unanswered: dict[str, tuple[Step, ToolCall]], gaps: list[Gap]) -> Iterator[tuple[Step, ToolCall]]:
-    """A call that gets no answer only asks for structured output, unless the program wrote something nearby."""
-    written_in = {gap.step for gap in gaps if gap.topic in ("file written", "database")}
-    uncontrolled = {gap.subject for gap in gaps if gap.topic == "tool"}
-    for asker, call in unanswered.values():
-        is_forced = (asker.parameters or {}).get("tool_choice") not in (None, "auto", {"type": "auto"})
-        if call.name in uncontrolled and asker.parent in written_in and not is_forced:
-            yield asker, call
+def _was_acted_on(asker: Step, written_in: set[str | None]) -> bool:
+    """A call that gets no answer only asks for structured output, unless it was a choice and something was written."""
+    choice = (asker.parameters or {}).get("tool_choice")
+    is_named = isinstance(choice, dict) and choice.get("type") not in ("auto", "any")
+    is_forced = is_named or (choice not in (None, "auto", {"type": "auto"}) and len(asker.input.get("tools") or ()) < 2)
+    return asker.parent in written_in and not is_forced
 
 
-def _inferred(asker: Step, call: ToolCall, ranks: dict[Step, int]) -> Step:
+def _inferred(asker: Step, call: ToolCall) -> Step:
     position = next(index for index, each in enumerate(asker.reply.tool_calls if asker.reply else ()) if each is call)
     start = asker.end or asker.start
-    step = Step(
+    return Step(
         id=f"{asker.id}-{position + 1}",
         parent=asker.parent,
         kind="tool",
@@ -99,5 +117,3 @@ def _inferred(asker: Step, call: ToolCall, ranks: dict[Step, int]) -> Step:
         inferred=True,
         link=asker.id,
     )
-    ranks[step] = ranks[asker]
-    return step

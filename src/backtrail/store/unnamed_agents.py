@@ -7,7 +7,6 @@ from backtrail.model.step import Step
 def add(steps: list[Step]) -> list[Step]:
     """`steps`, with model calls that have no agent, and the tools that they ask for, moved under new ones."""
     names: dict[str, str] = {}
-    keys: dict[str, str] = {}
     agents: dict[tuple[str | None, str], Step] = {}
     agent_of: dict[str | None, Step] = {}
     declared: set[str | None] = set()
@@ -17,8 +16,7 @@ def add(steps: list[Step]) -> list[Step]:
             declared.add(step.id)
         elif step.kind == "llm" and (prompt := step.system_prompt):
             # A prompt that holds the time is still one prompt.
-            key = keys.get(prompt) or keys.setdefault(prompt, without_noise(prompt))
-            name = names.setdefault(key, f"agent-{len(names) + 1}")
+            name = names.setdefault(without_noise(prompt), f"agent-{len(names) + 1}")
             if (step.parent, name) not in agents:
                 result.append(agents.setdefault((step.parent, name), _agent(name, prompt, step)))
             agent_of[step.id] = _adopt(agents[step.parent, name], step)

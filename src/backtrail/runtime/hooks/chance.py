@@ -4,12 +4,21 @@ import os
 import random
 import sys
 import uuid
+from types import FrameType
 from typing import Any
 
 from backtrail.runtime.appcode import app_caller
 from backtrail.runtime.context import current, exposed
 from backtrail.runtime.hooks.readings import Recorded
 from backtrail.runtime.patching import patch, replace
+
+# Library modules whose ids end up in results, and so must be the same in a replay.
+IDS_THAT_MATTER: set[str] = set()
+
+
+def _caller(frame: FrameType | None) -> FrameType | None:
+    asker = frame.f_back if frame else None
+    return asker if asker and asker.f_globals.get("__name__") in IDS_THAT_MATTER else app_caller(frame)
 
 
 class _UuidSource:
@@ -20,7 +29,7 @@ class _UuidSource:
 
     def urandom(self, size: int) -> Any:
         live = os.urandom(size)
-        if (place := exposed()) and (caller := app_caller(sys._getframe().f_back)):
+        if (place := exposed()) and (caller := _caller(sys._getframe().f_back)):
             return place.session.reading(place, f"uuid.uuid4 in {caller.f_code.co_name}", live)
         if (place := current()) and place.session.past:
             place.session.past.invented(live)

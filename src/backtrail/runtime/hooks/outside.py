@@ -4,6 +4,8 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import islice
+from traceback import walk_stack
 from typing import Any
 
 from backtrail.runtime.appcode import app_caller
@@ -84,7 +86,10 @@ def _is_read_by_app() -> bool:
 
 def _write(place: Place, path: Any, *_: object) -> None:
     name = _text(path)
-    if not any(part in name for part in _UNREMARKABLE):
+    is_a_probe = any(
+        frame.f_code.co_name == "_get_default_tempdir" for frame, _ in islice(walk_stack(sys._getframe()), 5)
+    )
+    if not is_a_probe and not any(part in name for part in _UNREMARKABLE):
         place.session.note(place, "file written", name)
 
 

@@ -8,12 +8,10 @@ from backtrail.model.failure import capture, without_own_frames
 from backtrail.runtime.clock import now
 from backtrail.runtime.context import current
 from backtrail.runtime.decisions import Halt
-from backtrail.runtime.patching import patch, when_imported
+from backtrail.runtime.patching import patch
 
 
 def install() -> None:
-    when_imported("threading", _quiet_threads)
-
     @patch(sys, "excepthook")
     def excepthook(original: Any, cls: type, error: BaseException, traceback: object) -> None:
         if _is_halt(error):
@@ -21,13 +19,6 @@ def install() -> None:
         if place := current():
             place.session.write(Uncaught(now(), capture(error)))
         original(cls, error, without_own_frames(error).__traceback__ or traceback)
-
-
-def _quiet_threads(module: Any) -> None:
-    @patch(module, "excepthook")
-    def excepthook(original: Any, report: Any) -> None:
-        if not _is_halt(report.exc_value):
-            original(report)
 
 
 def _is_halt(error: BaseException | None) -> bool:

@@ -63,8 +63,9 @@ def steps(project, provider):
             run = project.load("bad")
             print(f"rank causes in a loaded run of 10 steps: {min(timeit.repeat(run.suspects, number=1)) * 1e3:.1f} ms")
         project.cli("ls")
+        project.cli("show", "last", "run")  # which looks up the prices
         for arguments in (["show"], ["show", "--json"], ["why"], ["why", "--against", "good"]):
-            seconds, megabytes = command(project, *arguments)
+            seconds, megabytes = command(project, *arguments, rounds=1 if size > 10_000 else 3)
             print(f"{size:7,} steps  {' '.join(arguments):20}{seconds:6.2f} s{megabytes:6.0f} MB", flush=True)
 
 

@@ -1,18 +1,21 @@
 """Time whole processes, and make text to give them."""
 
-import os
 import subprocess
 import sys
-import time
 from pydoc_data.topics import topics
 from typing import NamedTuple
 
 PROSE = "\n".join(topics[key] for key in sorted(topics)).encode("ascii", "ignore").decode()
+# A small process of its own, because a child's peak memory starts at its parent's.
+STOPWATCH = """
+import os, sys
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+print("", status, usage.ru_utime + usage.ru_stime, usage.ru_maxrss, file=sys.stderr)
+"""
 
 
 class Cost(NamedTuple):
     cpu: float  # seconds, children included
-    wall: float
     megabytes: float
     stdout: str
 
@@ -24,13 +27,13 @@ def text(chance, size):
 
 
 def python(project, *arguments, keep_output=True):
-    began = time.perf_counter()
     environment = project.environment | project.recording_environment
     stdout = subprocess.PIPE if keep_output else subprocess.DEVNULL
-    options = {"cwd": project.directory, "env": environment, "stdout": stdout, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen([sys.executable, *arguments], text=True, **options) as process:
-        printed = process.stdout.read() if keep_output else ""
-        _, status, usage = os.wait4(process.pid, 0)
+    command = [sys.executable, "-S", "-c", STOPWATCH, sys.executable, *arguments]
+    done = subprocess.run(
+        command, cwd=project.directory, env=environment, stdout=stdout, stderr=subprocess.PIPE, text=True
+    )
+    status, seconds, kilobytes = map(float, done.stderr.split()[-3:])
     if status:
-        raise RuntimeError(f"{arguments} failed: {printed}")
-    return Cost(usage.ru_utime + usage.ru_stime, time.perf_counter() - began, usage.ru_maxrss / 1024, printed)
+        raise RuntimeError(f"{arguments} failed: {done.stdout} {done.stderr}")
+    return Cost(seconds, kilobytes / 1024, done.stdout)

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from backtrail.model.errors import BacktrailError
 from backtrail.model.run import Run
 from backtrail.store.local import Store
-from backtrail.store.pricing import priced
 
 if TYPE_CHECKING:
     from backtrail.analysis.blame import Explanation, Suspect
@@ -66,4 +65,4 @@ def load(run: str = "last", *, directory: str | os.PathLike[str] | None = None) 
     if not isinstance(run, str):
         raise BacktrailError(f"A run is named by its id or its name, not by {run!r}.")
     store = Store(None if directory is None else os.path.abspath(directory))
-    return RunHandle(store, priced(store.load(run)))
+    return RunHandle(store, store.priced(store.load(run)))

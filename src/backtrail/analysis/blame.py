@@ -6,7 +6,8 @@ from functools import cached_property
 from math import prod
 
 from backtrail.analysis import anomalies, lineage
-from backtrail.analysis.contrast import Contrast
+from backtrail.analysis.contrast.causes import causes
+from backtrail.analysis.contrast.consequences import Consequences
 from backtrail.analysis.evidence import Evidence
 from backtrail.analysis.graph import Graph, Trail
 from backtrail.analysis.symptom import Symptom, find_symptom
@@ -83,11 +84,11 @@ def explain(run: Run, *, wrong: str | None = None, at: str | None = None, agains
     differences: list[Evidence] = []
     if against:
         passing = Graph(against)
-        contrast = Contrast(graph, passing, symptom.facts.all if symptom.is_named else set())
+        contrast = Consequences(graph, passing, symptom.facts.all if symptom.is_named else set())
         usual = {(each.step, each.detector) for each in anomalies.find(passing)}
         odd = [each for each in odd if (contrast.pairs.get(each.step), each.detector) not in usual]
         late = {each.step for each in odd if each.detector in ("timeout", "lost_message") and each.strength >= SERIOUS}
-        differences = [each for each in contrast.evidence(trails, late) if each.step in trails or not at]
+        differences = [each for each in causes(contrast, trails, late) if each.step in trails or not at]
         odd = [_scaled(each, 1.15) if each.step in late else each for each in odd]
         # What only follows from a change is no better a suspect than what did not change.
         leads = {each.step for each in differences if each.strength >= SERIOUS} | late
@@ -97,7 +98,7 @@ def explain(run: Run, *, wrong: str | None = None, at: str | None = None, agains
     return Explanation(symptom, _ranked(evidence, trails), findings, against)
 
 
-def _is_cleared(step: Step, leads: set[Step], contrast: Contrast) -> bool:
+def _is_cleared(step: Step, leads: set[Step], contrast: Consequences) -> bool:
     return step not in leads and (bool(leads) or step in contrast.same)
 
 

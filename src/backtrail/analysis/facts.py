@@ -172,6 +172,8 @@ def _is_count(figure: float) -> bool:
 def _figure(number: Value) -> Fact:
     """Rounded, so that the error of floating-point sums is no difference. A long whole number is an identifier."""
     digits = str(number)
+    if len(digits) <= 15 and digits != "nan":
+        return float(number)
     if digits == "nan" or (len(digits) > 15 and digits.lstrip("-").isdigit()):
         return digits
     return float(f"{float(number):.15g}")

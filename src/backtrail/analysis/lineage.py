@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from heapq import heappop, heappush
-from itertools import count
 
 from backtrail.analysis.arithmetic import follows
 from backtrail.analysis.content import answer
@@ -10,7 +9,7 @@ from backtrail.analysis.evidence import Evidence
 from backtrail.analysis.facts import Fact, is_flag, is_identifier, is_random
 from backtrail.analysis.graph import NEVER, Graph
 from backtrail.analysis.symptom import Symptom
-from backtrail.analysis.wording import listed, quoted
+from backtrail.analysis.wording import in_order, listed, quoted
 from backtrail.model.step import EFFECTS, Step
 
 SOURCE = 0.5  # a wrong total depends on all of its inputs alike, so sources tie
@@ -26,8 +25,8 @@ def trace(graph: Graph, symptom: Symptom) -> Iterator[Evidence]:
     is_a_sum = _has_figures(symptom.facts.all)
     weights: dict[Step, float] = {}
     traced: dict[Step, set[Fact]] = {}
-    order, expanded = count(), set()
-    pending: list[tuple[float, int, Step]] = []
+    position, expanded = {step: number for number, step in enumerate(graph.run.steps)}, set()
+    pending: list[tuple[float, int]] = []
 
     def follow(sources: dict[Fact, Step | None], weight: float, until: int) -> None:
         for fact, source in sources.items():
@@ -42,13 +41,14 @@ def trace(graph: Graph, symptom: Symptom) -> Iterator[Evidence]:
                     share = max(share, 0.95)
                 traced.setdefault(source, set()).add(fact)
                 if source not in weights:
-                    heappush(pending, (-weight * share, next(order), source))
+                    heappush(pending, (-weight * share, -position[source]))
 
     seeds = _seeds(graph, symptom)
     best = max((answered[source].weight(fact) for fact, source in seeds.items() if source), default=1)
     follow(seeds, 1 / best if symptom.is_named else 0.8, NEVER)
     while pending:
-        weight, _, step = heappop(pending)
+        weight, latest = heappop(pending)
+        step = graph.run.steps[-latest]
         if step in weights:
             continue
         weights[step] = -weight
@@ -122,7 +122,7 @@ def _weigh(graph: Graph, step: Step, facts: set[Fact], weight: float, symptom: S
     )
     inputs = _inputs(graph, step)
     hard = [fact for fact in facts if answered[step].weight(fact) >= 0.9 and not is_random(fact) and not is_flag(fact)]
-    if step.kind == "llm" and hard and not all(follows(fact, inputs) for fact in hard[:5]):
+    if step.kind == "llm" and hard and not all(follows(fact, inputs) for fact in in_order(hard)[:5]):
         return Evidence(
             step, "unsupported", weight * UNSUPPORTED, f"{role}. It was not told that, nor a simple sum for it."
         )

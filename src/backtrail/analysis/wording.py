@@ -18,7 +18,7 @@ def brief(value: Value, width: int = 80) -> str:
 
 
 def listed(facts: Iterable[Fact], most: int = 3) -> str:
-    return _series([f"{fact:.15g}" if isinstance(fact, float) else fact[:60] for fact in _in_order(facts)], most)
+    return _series([f"{fact:.15g}" if isinstance(fact, float) else fact[:60] for fact in in_order(facts)], most)
 
 
 def quoted(value: Value, facts: set[Fact], reader: FactReader, most: int = 3) -> str:
@@ -36,9 +36,9 @@ def quoted(value: Value, facts: set[Fact], reader: FactReader, most: int = 3) ->
 
 
 def _within(text: str, facts: set[Fact], most: int) -> list[str]:
-    hard = [fact for fact in _in_order(facts) if isinstance(fact, float) or is_identifier(fact)]
+    hard = [fact for fact in in_order(facts) if isinstance(fact, float) or is_identifier(fact)]
     spellings = []
-    for fact in (hard or _in_order(facts))[: most + 1]:
+    for fact in (hard or in_order(facts))[: most + 1]:
         found = isinstance(fact, str) and re.search(rf"(?<!\w){re.escape(fact)}(?!\w)", text, re.IGNORECASE)
         if found and not hard and len(facts) > 2:  # a heap of words reads better in its sentence
             start = text.rfind(" ", 0, max(found.start() - 20, 0)) + 1
@@ -47,7 +47,7 @@ def _within(text: str, facts: set[Fact], most: int) -> list[str]:
     return spellings
 
 
-def _in_order(facts: Iterable[Fact]) -> list[Fact]:
+def in_order(facts: Iterable[Fact]) -> list[Fact]:
     return sorted(facts, key=lambda fact: (isinstance(fact, str), fact))
 
 

@@ -1,5 +1,6 @@
 """The command line: a file a command, each loaded only when it is used."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -52,4 +53,5 @@ def cli() -> None:
 
 
 def main() -> None:
+    gc.disable()  # a command builds one run and ends, and collections would take a third of its time
     cli(prog_name="backtrail")

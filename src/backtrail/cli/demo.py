@@ -14,7 +14,6 @@ from backtrail.cli.why import report
 from backtrail.experiments.launch import record_command
 from backtrail.model.errors import BacktrailError
 from backtrail.store.local import Store
-from backtrail.store.pricing import priced
 
 
 @click.command()
@@ -36,7 +35,7 @@ def demo(healthy: bool, as_json: bool) -> None:
     if id is None:
         raise BacktrailError("The demo could not be recorded. Run it in a folder that can be written.")
     store = Store()
-    run = RunHandle(store, priced(store.load(id)))
+    run = RunHandle(store, store.priced(store.load(id)))
     recorded = " ".join(["backtrail run --name", name, "-- python", *command[1:]])
     narrate("1. Record a support bot.", recorded, indented(run.stdout.rstrip()))
     narrate("2. Look at the run.", f"backtrail show {name}", *run_as_tree(run))

@@ -9,7 +9,6 @@ from backtrail.model.errors import BacktrailError
 from backtrail.model.run import Run
 from backtrail.model.selector import Selector
 from backtrail.store.local import Store
-from backtrail.store.pricing import priced
 
 
 @click.command()
@@ -28,9 +27,10 @@ def show(run: str, selector: str | None, full: bool, as_json: bool) -> None:
       backtrail show last writer/llm#2
       backtrail show nightly 'tool:get_*'
     """
-    found, selector = _load(run, selector)
+    store = Store()
+    found, selector = _load(store, run, selector)
     steps = found.select(selector) if selector else found.steps
-    priced(found)
+    store.priced(found)
     if as_json:
         documents.emit(documents.of_run(found, steps, in_full=bool(selector)))
     elif selector:
@@ -39,9 +39,8 @@ def show(run: str, selector: str | None, full: bool, as_json: bool) -> None:
         say(run_as_tree(found))
 
 
-def _load(reference: str, selector: str | None) -> tuple[Run, str | None]:
+def _load(store: Store, reference: str, selector: str | None) -> tuple[Run, str | None]:
     """A selector alone means one in the last run."""
-    store = Store()
     try:
         return store.load(reference), selector
     except BacktrailError as unknown:

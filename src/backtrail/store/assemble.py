@@ -32,7 +32,7 @@ def step_id(id: int) -> str:
 
 
 def assemble(tape: Tape) -> Run:
-    """Costs are left for `pricing`, since the price list is slow to load."""
+    """Costs are left for `Store.priced`, since the price list is slow to load."""
     began = next((entry.start.time for entry in tape.entries.values()), 0)
     begin = tape.begin or Begin(began, None, [], "", "")
     root = Step(id=step_id(ROOT), parent=None, kind="run", name=begin.name or "run", start=begin.time)

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from backtrail.journal.records import Begin
 from backtrail.model.run import Run, RunStatus
+from backtrail.wire import prices
 
 FILE = "index-1.sqlite"  # a new layout takes a new name
 
@@ -25,6 +26,7 @@ CREATE INDEX IF NOT EXISTS by_name ON runs (name COLLATE NOCASE, started);
 CREATE INDEX IF NOT EXISTS passing ON runs (cwd, command, started) WHERE tested AND status = 'ok';
 CREATE TABLE IF NOT EXISTS tags (key TEXT, value TEXT, run TEXT, PRIMARY KEY (key, value, run)) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS tags_by_run ON tags (run);
+CREATE TABLE IF NOT EXISTS rates (model TEXT, hour INTEGER, rates TEXT NOT NULL, PRIMARY KEY (model, hour));
 """
 _COLUMNS = "id, name, status, step_count, started, seconds, tokens, rerun_of, command, tags"
 
@@ -126,6 +128,13 @@ class Index:
         """The newest other run of the same command that passed an explicit test."""
         conditions = "tested AND status = 'ok' AND cwd = ? AND command = ? AND rerun_of IS NULL AND id != ?"
         return self._ids(f"{conditions} ORDER BY started DESC LIMIT 1", like.cwd, json.dumps(like.command), like.id)
+
+    def rates(self, model: str, hour: int) -> prices.Rates | None:
+        kept = self.database.execute("SELECT rates FROM rates WHERE model = ? AND hour = ?", (model, hour)).fetchone()
+        rates = json.loads(kept[0]) if kept else prices.rates(model, hour)
+        if not kept:
+            self.database.execute("INSERT OR REPLACE INTO rates VALUES (?, ?, ?)", (model, hour, json.dumps(rates)))
+        return prices.Rates(*rates) if rates else None
 
     def _ids(self, condition: str, *values: object) -> list[str]:
         rows: Iterable[tuple[str]] = self.database.execute(f"SELECT id FROM runs WHERE {condition}", values)

@@ -4,6 +4,7 @@ import os
 import sqlite3
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import cache
 from typing import TypeVar
 
 from backtrail.journal.folder import RunFolder, store_directory
@@ -15,6 +16,7 @@ from backtrail.model.secrets import secrets
 from backtrail.runtime.clock import now
 from backtrail.store.assemble import assemble
 from backtrail.store.index import Index, Summary
+from backtrail.wire import prices
 
 T = TypeVar("T")
 
@@ -51,6 +53,15 @@ class Store:
 
     def load(self, reference: str = "last") -> Run:
         return _read(self.find(reference))
+
+    def priced(self, run: Run) -> Run:
+        """Put a cost on each model call. The index keeps the rates, since the price list is slow to load."""
+        rates_of = cache(lambda model, hour: self._ask(lambda index: index.rates(model, hour)))
+        for step in run.steps:
+            if step.tokens and step.model and (rates := rates_of(step.model, hour := step.start // prices.HOUR)):
+                is_long = step.tokens.input > prices.BELOW_ANY_TIER
+                step.cost = prices.cost(step.model, step.tokens, hour) if is_long else rates.cost(step.tokens)
+        return run
 
     def passing_run(self, like: Run) -> Run | None:
         ids = self._ask(lambda index: index.passing(like), in_full=True)

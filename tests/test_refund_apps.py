@@ -1,41 +1,49 @@
-import socket
+import json
+import os
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
 
 import pytest
+from support.environments import interpreter
 from support.project import Project
+from support.servers import free_port, wait_for
 from support.snippets import tools_run
+
+APPS = ["plain_openai", "langgraph", "openai_agents", "pydantic_ai", "autogen", "crewai", "smolagents", "google_adk"]
+REPLAYS = int(os.environ.get("REFUND_REPLAYS", 1))
 
 
 @contextmanager
 def mock_model(script):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     with subprocess.Popen([sys.executable, script, str(port)], stderr=subprocess.DEVNULL) as server:
         try:
-            while server.poll() is None:
-                with socket.socket() as probe:
-                    if probe.connect_ex(("127.0.0.1", port)) == 0:
-                        break
-                time.sleep(0.05)
+            wait_for(port, server)
             yield {"OPENAI_BASE_URL": f"http://127.0.0.1:{port}/v1", "OPENAI_API_KEY": "dummy-key"}
         finally:
             server.kill()
 
 
-@pytest.mark.parametrize(("app", "wrong"), [("plain_openai_app.py", "401.40"), ("langgraph_app.py", "206.48")])
-def test_an_unmodified_app_replays_offline_and_its_wrong_rate_is_blamed(shared, tmp_path, app, wrong):
+@pytest.mark.parametrize("app", APPS)
+def test_an_unmodified_app_replays_offline_and_its_wrong_rate_is_blamed(shared, tmp_path, app):
+    apps = shared / "refund" / "apps"
+    expected = json.loads((apps / "expected.json").read_text())[f"{app}_app"]
     with mock_model(shared / "refund" / "mock_llm.py") as environment:
-        project = Project(tmp_path, environment)
-        project.environment["TOOL_LOG"] = "tools.log"
-        good = project.record(shared / "refund" / "apps" / app)
+        project = Project(tmp_path, environment, interpreter(app))
+        project.environment |= {"TOOL_LOG": "tools.log", "HOME": str(tmp_path)}
+        good = project.record(apps / f"{app}_app.py")
         bad = project.record(env={"BAD": "1"})
 
-    assert wrong in project.replays_exactly().stdout
-    assert len(tools_run(project)) == 12
+    assert bad.stdout.splitlines()[-1] == expected["bad"]
+    assert len(bad.select("llm")) == expected["llm_calls"]
+    assert sorted(step.name for step in bad.select("tool")) == expected["tools_executed"]
+    if app != "plain_openai":
+        assert {step.name for step in bad.select("agent")} == set(expected["agents"])
+        assert bad.step("tool:get_exchange_rate").agent == expected["bad_tool_agent"]
+    for _ in range(REPLAYS):
+        replay = project.replay()
+        assert (replay["verdict"], replay["stdout"].splitlines()[-1:]) == ("exact", [expected["bad"]]), replay
+    assert len(tools_run(project)) == 2 * len(expected["tools_executed"])
     assert bad.suspects(against=good)[0].name == "get_exchange_rate"
-    alone = bad.why(wrong=wrong)
-    assert "get_exchange_rate" in [suspect.name for suspect in alone.tied]
-    assert len(alone.tied) == 4
+    assert "get_exchange_rate" in [suspect.name for suspect in bad.suspects(wrong=expected["bad"].split()[7])[:5]]

@@ -4,31 +4,47 @@ from typing import TYPE_CHECKING, Any
 
 from backtrail.model.errors import BacktrailError
 from backtrail.runtime.markup import agent, llm, outcome, phase, receive, send, step, tag, tool
+from backtrail.runtime.observations import decision, invariant, memory, state
 
 if TYPE_CHECKING:
     from backtrail.api import RunHandle, load
     from backtrail.model.codecs import register_codec
+    from backtrail.recording.asgi import ASGIMiddleware
     from backtrail.recording.block import record
+    from backtrail.recording.wsgi import WSGIMiddleware
 
 __all__ = [
+    "ASGIMiddleware",
     "BacktrailError",
     "RunHandle",
+    "WSGIMiddleware",
     "agent",
+    "decision",
+    "invariant",
     "llm",
     "load",
+    "memory",
     "outcome",
     "phase",
     "receive",
     "record",
     "register_codec",
     "send",
+    "state",
     "step",
     "tag",
     "tool",
 ]
 
 # This package is imported inside other people's programs, so the rest loads on first use.
-_LAZY = {"RunHandle": "api", "load": "api", "record": "recording.block", "register_codec": "model.codecs"}
+_LAZY = {
+    "RunHandle": "api",
+    "load": "api",
+    "record": "recording.block",
+    "register_codec": "model.codecs",
+    "ASGIMiddleware": "recording.asgi",
+    "WSGIMiddleware": "recording.wsgi",
+}
 
 
 def __getattr__(name: str) -> Any:

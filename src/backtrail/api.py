@@ -45,14 +45,14 @@ class RunHandle(Run):
         """The steps that may have caused the failure, best first. See `why`."""
         return self.why(wrong=wrong, at=at, against=against).suspects
 
-    def replay(self, *, live: Sequence[str] = (), speed: float | None = None) -> "Replay":
+    def replay(self, *, live: Sequence[str] = (), speed: float | None = None, service: str | None = None) -> "Replay":
         """Execute the program again, offline. What it prints is in the result's `run.stdout`."""
         from subprocess import DEVNULL
 
         from backtrail.experiments.rerun import replay
 
         selectors = [live] if isinstance(live, str) else live
-        return replay(self._store.find(self.id), live=selectors, speed=speed, stdout=DEVNULL)
+        return replay(self._store.find(self.id), live=selectors, speed=speed, service=service, stdout=DEVNULL)
 
     def mark(self, *, passed: bool, reason: str | None = None) -> None:
         """Give the run its outcome afterwards."""

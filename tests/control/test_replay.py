@@ -121,12 +121,6 @@ def test_a_replay_runs_in_the_recorded_directory_with_the_recorded_settings(proj
     project.replays_exactly(cwd=tmp_path_factory.mktemp("elsewhere"), env={"BACKTRAIL_DIR": str(project.store)})
 
 
-def test_a_replay_starts_no_process(project):
-    project.record("import subprocess\nsubprocess.run('echo paid >> tools.log', shell=True)")
-    assert "start the process 'echo'" in project.replay()["reason"]
-    assert tools_run(project) == ["paid"]
-
-
 def test_a_killed_run_reads_crashed_and_shows_the_call_in_flight(project, provider):
     provider.script = lambda request: Reply("Hi", delay=30 * ("Second" in request.user))
     project.write("import os\nprint(os.getpid(), flush=True)\n" + TWO_QUESTIONS)

@@ -25,7 +25,7 @@ def test_each_block_is_a_run_that_replays_without_what_follows_it(project, provi
 def test_a_call_before_the_block_is_not_made_again(project, provider):
     project.write(asking("ask('Warm up')\nwith backtrail.record():\n    ask('Hi')"))
     project.python("app.py")
-    assert "before the recorded block" in project.replay()["reason"]
+    assert "outside the recorded block" in project.replay()["reason"]
     assert len(provider.requests) == 2
 
 

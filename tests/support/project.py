@@ -11,13 +11,20 @@ import backtrail
 
 APPS = Path(__file__).parent.parent / "apps"
 QUIET = {"LANGSMITH_TRACING": "false", "DO_NOT_TRACK": "1", "ANONYMIZED_TELEMETRY": "False"}
+QUIET |= dict.fromkeys(
+    ("CREWAI_DISABLE_TELEMETRY", "CREWAI_DISABLE_VERSION_CHECK", "LITELLM_LOCAL_MODEL_COST_MAP"), "true"
+)
+QUIET |= dict.fromkeys(("PYDANTIC_AI_NO_VERSION_CHECK", "PYDANTIC_AI_NO_BANNER", "OPENAI_AGENTS_DISABLE_TRACING"), "1")
+QUIET |= {"CREWAI_TRACING_ENABLED": "false", "HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
+QUIET |= {"AWS_EC2_METADATA_DISABLED": "true", "FASTMCP_CHECK_FOR_UPDATES": "off"}
 _NOT_INHERITED = ("BACKTRAIL_", "OPENAI_", "ANTHROPIC_", "PYTHONHASHSEED", "PYTHONUNBUFFERED", "PYTHONDONTWRITE")
 
 
 class Project:
     """Only recordings get `recording_environment`, so a replay has no key and no address."""
 
-    def __init__(self, directory, recording_environment=()):
+    def __init__(self, directory, recording_environment=(), interpreter=sys.executable):
+        self.interpreter = str(interpreter)
         self.directory = Path(directory)
         self.store = self.directory / ".backtrail"
         self.recording_environment = dict(recording_environment)
@@ -39,7 +46,7 @@ class Project:
         return subprocess.run(command, capture_output=True, env=self.environment | dict(env), **options)
 
     def python(self, *arguments, env=(), **options):
-        return self.execute(sys.executable, *arguments, env=self.recording_environment | dict(env), **options)
+        return self.execute(self.interpreter, *arguments, env=self.recording_environment | dict(env), **options)
 
     def cli(self, *arguments, **options):
         return self.execute(sys.executable, "-m", "backtrail", *arguments, **options)
@@ -59,7 +66,7 @@ class Project:
 
     def run(self, *options, env=(), arguments=(), **more):
         environment = self.recording_environment | dict(env)
-        return self.cli("run", *options, "--", sys.executable, "app.py", *arguments, env=environment, **more)
+        return self.cli("run", *options, "--", self.interpreter, "app.py", *arguments, env=environment, **more)
 
     def record(self, source=None, *options, code=0, **more):
         if source:

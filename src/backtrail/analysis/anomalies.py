@@ -9,7 +9,7 @@ from backtrail.analysis.content import answer
 from backtrail.analysis.evidence import Evidence
 from backtrail.analysis.graph import Graph
 from backtrail.analysis.wording import brief, listed
-from backtrail.model.step import EFFECTS, MESSAGES, Step
+from backtrail.model.step import COMPARED, EFFECTS, Step
 from backtrail.model.values import Value, leaves
 
 MANY = 6
@@ -105,9 +105,9 @@ def _used(graph: Graph) -> set[Step]:
 def _odd_results(graph: Graph) -> Iterator[Evidence]:
     for step in graph.content.steps:
         result = answer(step)
-        if step.status != "ok" or step.kind in ("phase", "receive"):
+        if step.status != "ok" or step.kind in ("phase", "receive", "state"):
             continue
-        if step.finish_reason in ("length", "max_tokens", "max_output_tokens", "content_filter", "refusal"):
+        if step.finish_reason in ("length", "safety", "max_tokens", "max_output_tokens", "content_filter", "refusal"):
             yield Evidence(step, "truncated", 0.65, f"Its reply was cut short ({step.finish_reason}).")
         elif result is None:
             # Most functions that return nothing are meant to.
@@ -115,7 +115,7 @@ def _odd_results(graph: Graph) -> Iterator[Evidence]:
                 yield Evidence(step, "empty", 0.55, "It returned None.")
         elif _is_empty(result) and not (step.reply and step.reply.tool_calls):
             is_passed_on = any(_is_empty(answer(child)) for child in graph.run.children[step.id])
-            if step.kind in EFFECTS | MESSAGES or not (result == {} or is_passed_on):
+            if step.kind in EFFECTS | COMPARED or not (result == {} or is_passed_on):
                 yield Evidence(step, "empty", 0.55, f"Its result is empty: {brief(result)}.")
         elif step.kind in ("tool", "http") and (oddity := _oddity(result)):
             yield Evidence(step, "odd_result", 0.6, f"Its result {oddity}.")
@@ -160,10 +160,19 @@ def _outliers(graph: Graph) -> Iterator[Evidence]:
                 yield Evidence(step, "outlier", 0.3, f"Its {said} is unlike that of the {len(column) - 1} other calls.")
 
 
+def _declared(graph: Graph) -> Iterator[Evidence]:
+    """What the program's own invariants and memory accesses show."""
+    for step in (graph.run.root, *graph.content.steps):
+        for violation in step.violations:
+            yield Evidence(step, "invariant", 0.75, f"An invariant failed in it: {violation}.")
+        if step.memory and step.memory.is_stale:
+            yield Evidence(step, "stale_read", 0.65, f"It read version {step.memory.version}, which had been replaced.")
+
+
 def _messages(graph: Graph) -> Iterator[Evidence]:
-    receives = [step for step in graph.run.steps if step.kind == "receive"]
-    received = {step.link for step in receives}
-    for step in graph.run.steps if receives else ():
+    messages = [step for step in graph.run.steps if step.kind in ("send", "receive") and not step.is_effect]
+    received = {step.link for step in messages if step.kind == "receive"}
+    for step in messages if received else ():
         if step.kind == "send" and step.id not in received:
             yield Evidence(step, "lost_message", 0.6, f"{step.name} never received this message.")
         elif step.kind == "receive" and step.link and (sent := graph.run.by_id[step.link]).input != step.input:
@@ -171,4 +180,11 @@ def _messages(graph: Graph) -> Iterator[Evidence]:
             yield Evidence(step, "changed_message", 0.65, message)
 
 
-_DETECTORS: tuple[Callable[[Graph], Iterator[Evidence]], ...] = (_errors, _timeouts, _odd_results, _outliers, _messages)
+_DETECTORS: tuple[Callable[[Graph], Iterator[Evidence]], ...] = (
+    _errors,
+    _timeouts,
+    _odd_results,
+    _outliers,
+    _declared,
+    _messages,
+)

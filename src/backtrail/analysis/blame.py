@@ -12,7 +12,7 @@ from backtrail.analysis.evidence import Evidence
 from backtrail.analysis.graph import Graph, Trail
 from backtrail.analysis.symptom import Symptom, find_symptom
 from backtrail.model.run import Run
-from backtrail.model.step import EFFECTS, MESSAGES, Step
+from backtrail.model.step import COMPARED, EFFECTS, Step
 
 TIE = 0.02
 SERIOUS = 0.5  # an anomaly this strong can explain those that follow it
@@ -51,7 +51,7 @@ class Suspect:
         return [
             step
             for before, step, after in zip([self.step, *steps], steps, [*steps[1:], None], strict=False)
-            if after is None or step.kind in EFFECTS | MESSAGES or step.id not in (before.parent, after.parent)
+            if after is None or step.kind in EFFECTS | COMPARED or step.id not in (before.parent, after.parent)
         ]
 
     def __repr__(self) -> str:
@@ -125,7 +125,7 @@ def _ranked(evidence: list[Evidence], trails: dict[Step, Trail]) -> list[Suspect
     for each in evidence:
         by_step[each.step].append(each)
     for step, trail in trails.items():
-        if step not in by_step and step.kind in EFFECTS | MESSAGES:
+        if step not in by_step and step.kind in EFFECTS | COMPARED:
             reason = "It passed values toward the symptom." if trail.carries_data else "It ran before the symptom."
             reason = reason if trail.next else "The symptom shows here."
             by_step[step].append(Evidence(step, "upstream", 0.1 if trail.carries_data else 0.05, reason))

@@ -14,8 +14,10 @@ class Content:
 
     def __init__(self, run: Run) -> None:
         self.reader = reader = FactReader(run.root.start)
-        # The agents that were worked out from system prompts only repeat their steps.
-        self.steps = [step for step in run.steps[1:] if not (step.inferred and step.kind == "agent")]
+        # The agents that were worked out from system prompts only repeat their steps, as do automatic snapshots.
+        self.steps = [
+            step for step in run.steps[1:] if not (step.is_automatic or (step.inferred and step.kind == "agent"))
+        ]
         self.previous: dict[Step, Step] = {}
         self.question: dict[Step, Value] = {}
         self._replies: dict[Hashable, Step] = {}
@@ -44,6 +46,8 @@ def answer(step: Step) -> Value:
 
 
 def _request(step: Step) -> Value:
+    if step.kind == "memory" and step.access == "read":
+        return step.name
     if step.kind == "http" and isinstance(step.input, dict):
         path = str(step.input.get("url")).split("/", 3)[3:]  # the host is the step's name, and the port may change
         return ["".join(path).replace("/", " ").replace("&", " ").split(), step.input.get("body")]

@@ -7,7 +7,6 @@ from itertools import islice
 
 from backtrail.model.values import Value
 
-MOST_FIELDS = 8
 MOST_LINES = 12  # of each side of a field
 MOST_ALIGNED = 2000  # items; beyond this, alignment could take quadratic time
 WIDTH = 160
@@ -15,12 +14,12 @@ WIDTH = 160
 _ABSENT = object()
 
 
-def value_difference(before: Value, after: Value) -> str:
+def value_difference(before: Value, after: Value, most_fields: int = 8) -> str:
     """None stands for a value that is not there."""
     found = _changes("", _ABSENT if before is None else before, _ABSENT if after is None else after)
-    changes = list(islice(found, MOST_FIELDS + 1))
-    parts = ["\n".join(filter(None, (path, _sides(old, new)))) for path, old, new in changes[:MOST_FIELDS]]
-    return "\n\n".join(parts + ["… and more"] * (len(changes) > MOST_FIELDS))
+    changes = list(islice(found, most_fields + 1))
+    parts = ["\n".join(filter(None, (path, _sides(old, new)))) for path, old, new in changes[:most_fields]]
+    return "\n\n".join(parts + ["… and more"] * (len(changes) > most_fields))
 
 
 def text_difference(before: str, after: str) -> str:

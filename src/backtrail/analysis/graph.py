@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from backtrail.analysis.content import Content
 from backtrail.analysis.facts import LONGEST_TEXT, Fact, Facts
 from backtrail.model.run import Run
-from backtrail.model.step import EFFECTS, MESSAGES, Step
+from backtrail.model.step import COMPARED, EFFECTS, Step
 
 NEVER = 1 << 63
 DETOUR = 1000  # the cost of an edge that carries nothing, so that a walk follows values wherever it can
@@ -143,7 +143,7 @@ class Graph:
 
     def _finish(self, step: Step) -> None:
         answered, sources = self.content.answered[step], self.sources[step]
-        is_scope = step.kind not in EFFECTS | MESSAGES or bool(self.run.children[step.id])
+        is_scope = step.kind not in EFFECTS | COMPARED or bool(self.run.children[step.id])
         if is_scope:
             self._draw_data(step, answered)
             for child in self._loose.pop(step, {}):

@@ -1,7 +1,9 @@
 """Join the run that the launcher has prepared. Any Python 3 may import this, with or without backtrail installed."""
 
+import json
 import os
 import sys
+from typing import Any
 
 
 def _start() -> None:
@@ -10,7 +12,7 @@ def _start() -> None:
     ours = sys.modules.pop("sitecustomize")
     try:
         if "BACKTRAIL_RUN" in os.environ:
-            _join(here)
+            _join(here, json.loads(os.environ["BACKTRAIL_RUN"]))
         import sitecustomize  # type: ignore[import-not-found]  # noqa: F401 (the user's own, which this one hides)
     except ImportError as error:
         if error.name != "sitecustomize":
@@ -19,26 +21,19 @@ def _start() -> None:
         sys.modules.setdefault("sitecustomize", ours)
 
 
-def _join(here: str) -> None:
-    folder = os.environ["BACKTRAIL_RUN"]
+def _join(here: str, invitation: Any) -> None:
     try:
         from backtrail.recording.program import join
     except Exception as error:
-        _stay_outside(folder, error)
+        _stay_outside(invitation["folder"], error)
         return
-    # The program sees the environment that it was given, and what it starts is not recorded.
-    plan = os.environ.get("BACKTRAIL_PLAN")
-    for name in ("BACKTRAIL_RUN", "BACKTRAIL_PLAN", "BACKTRAIL_OUTSIDERS"):
+    # The program sees the environment that it was given. Its children get invitations of their own.
+    for name in ("BACKTRAIL_RUN", "BACKTRAIL_OUTSIDERS"):
         os.environ.pop(name, None)
     path = [entry for entry in os.environ.pop("PYTHONPATH", "").split(os.pathsep) if entry != here]
     if path:
         os.environ["PYTHONPATH"] = os.pathsep.join(path)
-    try:
-        join(folder, plan)
-    except Exception as error:
-        sys.stderr.write(f"backtrail: the recorder could not start: {error!r}\n")
-        if plan:
-            os._exit(2)
+    join(invitation)
 
 
 def _stay_outside(folder: str, error: Exception) -> None:

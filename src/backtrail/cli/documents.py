@@ -7,7 +7,7 @@ import msgspec
 
 from backtrail.cli.terminal import write
 from backtrail.model.failure import Failure
-from backtrail.model.run import Run
+from backtrail.model.run import LogLine, Run
 from backtrail.model.step import Step
 
 if TYPE_CHECKING:
@@ -61,6 +61,7 @@ def _of_step(step: Step, in_full: bool) -> Document:
         "seconds": step.seconds,
         "source": step.source,
         "inferred": step.inferred,
+        "violations": step.violations,
         "link": step.link,
         "retries": [{"started": _moment(each.start), "error": _of_failure(each.error)} for each in step.retries],
     }
@@ -70,9 +71,24 @@ def _of_step(step: Step, in_full: bool) -> Document:
             document["messages"] = step.messages
     elif step.kind == "tool":
         document["access"] = step.access
+    elif step.memory:
+        document |= {"access": step.access} | msgspec.structs.asdict(step.memory)
     elif step.channel:
         document["channel"] = step.channel
     return document
+
+
+def of_log(run: Run, line: LogLine) -> Document:
+    from logging import getLevelName
+
+    step = run.by_id[line.step]
+    known = {
+        "time": _moment(line.time),
+        "level": getLevelName(line.level),
+        "address": step.address,
+        "agent": step.agent,
+    }
+    return msgspec.structs.asdict(line) | known
 
 
 def of_replay(replay: "Replay") -> Document:

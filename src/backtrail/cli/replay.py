@@ -11,7 +11,6 @@ from backtrail.cli.terminal import coloured_diff, inline, say, status
 from backtrail.cli.units import counted
 from backtrail.experiments import rerun
 from backtrail.experiments.verdict import Replay
-from backtrail.model.step import EFFECTS
 from backtrail.store.local import Store
 
 
@@ -25,15 +24,18 @@ from backtrail.store.local import Store
     help="Let these calls really execute, if they have changed or cannot be intercepted. Repeatable.",
 )
 @click.option("--speed", type=float, metavar="X", help="Keep the recorded pace, X times as fast. By default, no waits.")
+@click.option("--service", metavar="NAME", help="Replay only this service's request, the others being answered for.")
 @json_option
-def replay(run: str, live: tuple[str, ...], speed: float | None, as_json: bool) -> None:
+def replay(run: str, live: tuple[str, ...], speed: float | None, service: str | None, as_json: bool) -> None:
     """Execute a recorded program again, offline.
 
     Model calls, tools and HTTP requests are answered from the recording, in the recorded order, so no key is needed
     and no tool runs. The exit status is 0 if the verdict is exact, and 1 if it is reordered, diverged or
     not_replayable.
     """
-    result = rerun.replay(Store().find(run), live=live, speed=speed, stdout=subprocess.DEVNULL if as_json else None)
+    result = rerun.replay(
+        Store().find(run), live=live, speed=speed, service=service, stdout=subprocess.DEVNULL if as_json else None
+    )
     if as_json:
         documents.emit(documents.of_replay(result))
     else:
@@ -46,7 +48,7 @@ def verdict(result: Replay) -> Iterator[str]:
     where = f" at {inline(result.address)}" if result.address else ""
     step = next((step for step in recording.steps if step.address == result.address), None)
     if result.verdict == "exact":
-        calls = sum(step.kind in EFFECTS and not step.inferred for step in recording.steps)
+        calls = sum(step.is_effect for step in recording.steps)
         yield f"Replay {status('exact')}: {counted(calls, 'call')} answered from run {recording.label}, in order."
     elif result.verdict == "not_replayable":
         yield f"Run {recording.label} is {status('not_replayable', 'not replayable')}{where}: {reason}."
@@ -61,7 +63,7 @@ def verdict(result: Replay) -> Iterator[str]:
     reread = [gap.subject for gap in recording.gaps if gap.topic in ("database", "file read")]
     if result.verdict == "diverged" and reread:
         yield f"\nThe program reads {inline(', '.join(list(dict.fromkeys(reread))[:3]))} again, which may have changed."
-    if result.verdict == "diverged" and result.was_refused and step and step.kind in EFFECTS:
+    if result.verdict == "diverged" and result.was_refused and step and step.is_effect:
         selector = "llm" if step.kind == "llm" else inline(shlex.quote(step.address))
         yield f"\nTo let the changed call run for real:  backtrail replay {recording.label} --live {selector}"
     elif result.verdict != "exact" and result.run:

@@ -1,13 +1,10 @@
 import click
 
 from backtrail.cli import documents
-from backtrail.cli.options import complete_step, json_option, run_argument
+from backtrail.cli.options import complete_step, json_option, run_and_selector, run_argument
 from backtrail.cli.step_view import step_in_full
 from backtrail.cli.terminal import say
 from backtrail.cli.tree_view import run_as_tree
-from backtrail.model.errors import BacktrailError
-from backtrail.model.run import Run
-from backtrail.model.selector import Selector
 from backtrail.store.local import Store
 
 
@@ -28,7 +25,7 @@ def show(run: str, selector: str | None, full: bool, as_json: bool) -> None:
       backtrail show nightly 'tool:get_*'
     """
     store = Store()
-    found, selector = _load(store, run, selector)
+    found, selector = run_and_selector(store, run, selector)
     steps = found.select(selector) if selector else found.steps
     store.priced(found)
     if as_json:
@@ -37,18 +34,3 @@ def show(run: str, selector: str | None, full: bool, as_json: bool) -> None:
         say("\n\n\n".join("\n".join(step_in_full(found, step, full=full)) for step in steps))
     else:
         say(run_as_tree(found))
-
-
-def _load(store: Store, reference: str, selector: str | None) -> tuple[Run, str | None]:
-    """A selector alone means one in the last run."""
-    try:
-        return store.load(reference), selector
-    except BacktrailError as unknown:
-        if selector:
-            raise
-        try:
-            if not set(reference) & set(":#/"):
-                Selector.parse(reference)
-        except BacktrailError:
-            raise unknown from None
-    return store.load(), reference

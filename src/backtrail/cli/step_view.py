@@ -18,7 +18,8 @@ def step_in_full(run: Run, step: Step, *, full: bool) -> Iterator[str]:
     for name, fact in _facts(run, step):
         if fact:
             yield f"  {style(f'{name:11}', dim=True)}{inline(fact, 2000)}"
-    for title, value in _sections(step):
+    logged = [line.message for line in run.logs if line.step == step.id]
+    for title, value in (*_sections(step), *[("log", "\n".join(logged))] * bool(logged)):
         text = value if isinstance(value, str) else _spell(value, indent=2)
         if len(text) > LONGEST and not full:
             text = f"{text[:LONGEST]}\n… and {len(text) - LONGEST:,} more characters, which --full shows"
@@ -41,8 +42,13 @@ def _facts(run: Run, step: Step) -> Iterator[tuple[str, str | None]]:
     yield "finish", step.finish_reason
     yield "access", step.access
     yield "channel", step.channel
-    if step.link:
-        yield "asked by" if step.kind == "tool" else "sent by", run.by_id[step.link].address
+    if link := run.by_id.get(step.link or ""):
+        yield {"llm": "asked by", "send": "sent by", "memory": "written by"}.get(link.kind, "from"), link.address
+    if step.memory:
+        yield "version", step.memory.version and step.memory.version + ", since replaced" * step.memory.is_stale
+        yield "age", duration(step.memory.age)
+    for violation in step.violations:
+        yield "violates", violation
     if step.inferred:
         yield "inferred", "from a system prompt" if step.kind == "agent" else "from the conversation, not observed"
     for number, attempt in enumerate(step.retries, 1):

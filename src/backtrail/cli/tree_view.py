@@ -71,6 +71,9 @@ def _totals(run: Run) -> tuple[Counter[str], dict[str, float]]:
 def _gist(step: Step) -> str:
     remarks = [counted(len(step.retries) + 1, "attempt")] if step.retries else []
     remarks += ["outlasted a timeout"] * bool(step.overdue_at) + ["inferred"] * (step.inferred and step.kind == "tool")
+    remarks += ["breaks an invariant"] * bool(step.violations)
+    if step.memory:
+        remarks.append(f"{'stale ' * step.memory.is_stale}{step.access}")
     if step.error and step.status == "error":
         gist = str(step.error)
     elif step.inferred and step.kind == "agent":

@@ -6,7 +6,6 @@ from typing import Any, NoReturn
 from backtrail.control.halting import halt, outside_reach
 from backtrail.journal.records import Start, Stop
 from backtrail.journal.writer import Writer
-from backtrail.model.step import EFFECTS
 from backtrail.runtime.boundary import Call
 from backtrail.runtime.clock import now
 from backtrail.runtime.context import Place
@@ -19,7 +18,7 @@ class Fence:
         self._rerun = rerun
 
     def before(self, call: Call, start: Start) -> None:
-        if start.kind in EFFECTS:
+        if start.is_effect:
             self._refuse(f"the program calls {start.kind}:{start.name}")
 
     def after(self, call: Call) -> None:
@@ -47,6 +46,6 @@ class Fence:
         pass
 
     def _refuse(self, deed: str) -> NoReturn:
-        reason = f"{deed} before the recorded block. Move that into the block, or record with `backtrail run`"
+        reason = f"{deed} outside the recorded block or request. Move that inside, or record with `backtrail run`"
         self._rerun.append(Stop(now(), "not_replayable", reason))
         halt()

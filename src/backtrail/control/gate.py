@@ -27,7 +27,7 @@ class Gate:
         self._progress_at = self._front_at = monotonic()
         self._acting: int | None = None  # the thread that was last handed something, until it is heard from again
         self._idle = 0.0
-        self._watched = False
+        self._watched = self._is_retired = False
 
     def is_open(self, moment: Moment) -> bool:
         if self._acting == get_ident() and moment.index == self._front and not self._speed:
@@ -70,6 +70,9 @@ class Gate:
         if moment.skipped and moment.essential and moment.delivers:
             self._on_late(moment)
 
+    def retire(self) -> None:
+        self._is_retired = True
+
     def _is_scheduled(self, moment: Moment) -> bool:
         return moment.index < len(self._moments) and self._moments[moment.index] is moment
 
@@ -102,7 +105,7 @@ class Gate:
                 start_new_thread(self._watchdog, ())
 
     def _watchdog(self) -> None:
-        while True:
+        while not self._is_retired:
             wall, cpu = monotonic(), process_time()
             sleep(TICK)
             with self._lock:

@@ -9,7 +9,6 @@ from xxhash import xxh3_128_digest
 from backtrail.control.fingerprint import UUID, canonical
 from backtrail.journal.records import Start
 from backtrail.journal.tape import Entry
-from backtrail.model.step import EFFECTS, MESSAGES
 
 
 class Matcher:
@@ -33,7 +32,7 @@ class Matcher:
         data = canonical(start)
         digest = xxh3_128_digest(data)
         entry = self._first((start.lane, digest)) or self._first(digest)
-        if entry is None and start.kind in EFFECTS | MESSAGES:
+        if entry is None and start.is_checked:
             entry = self._with_other_ids(start.lane, data)
         elif entry is None:
             # A scope executes whatever its input, which may well hold a time or an id.
@@ -45,7 +44,7 @@ class Matcher:
     def expected(self, start: Start) -> Entry | None:
         """The recorded call that `start`, which matches none, most likely replaces."""
         entry = self._first((start.lane, start.kind, start.name)) or min(
-            (each for each in self._entries if each not in self._used and each.start.kind in EFFECTS | MESSAGES),
+            (each for each in self._entries if each not in self._used and each.start.is_checked),
             key=lambda each: (each.start.lane != start.lane, each.start.name != start.name),
             default=None,
         )
@@ -81,6 +80,6 @@ class Matcher:
     def _by_shape(self) -> dict[bytes, list[tuple[Entry, list[bytes]]]]:
         shapes = defaultdict(list)
         for entry in self._entries:
-            if entry.start.kind in EFFECTS | MESSAGES and (ids := UUID.findall(data := canonical(entry.start))):
+            if entry.start.is_checked and (ids := UUID.findall(data := canonical(entry.start))):
                 shapes[xxh3_128_digest(UUID.sub(b"", data))].append((entry, ids))
         return shapes

@@ -14,3 +14,5 @@ class Plan(Struct, frozen=True):
     unsafe_replies: dict[int, str] = field(default_factory=dict)
     # If the recording is of a `record()` block, the folders of the blocks that come before it.
     earlier_blocks: tuple[str, ...] | None = None
+    request: int | None = None  # the step of the one request that is to be replayed, and its first lane
+    request_lane: int = 0

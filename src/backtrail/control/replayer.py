@@ -14,14 +14,13 @@ from backtrail.control.gate import PATIENCE, PATIENCE_FOR_CALLS, Gate, Hold
 from backtrail.control.halting import halt, outside_reach
 from backtrail.control.matcher import Matcher
 from backtrail.control.plan import Plan
-from backtrail.control.schedule import NEVER_ANSWERED, Moment, Schedule, inside
+from backtrail.control.schedule import NEVER_ANSWERED, Moment, Schedule, Timetable, inside
 from backtrail.journal.folder import RunFolder
-from backtrail.journal.records import Exit, Piece, Reading, Start, Stop, Text, Turn
+from backtrail.journal.records import Piece, Reading, Start, Stop, Text, Turn
 from backtrail.journal.tape import Entry, Tape
 from backtrail.model.failure import revive_error
 from backtrail.model.revive import Unrevivable, revive
 from backtrail.model.selector import Selector
-from backtrail.model.step import EFFECTS, MESSAGES
 from backtrail.model.values import Typed, Value
 from backtrail.runtime.boundary import Call
 from backtrail.runtime.clock import now
@@ -35,9 +34,12 @@ from backtrail.runtime.session import Session
 class Replayer:
     """Both a session's interceptor and its past."""
 
-    def __init__(self, session: Session, plan: Plan, process: int) -> None:
+    def __init__(self, session: Session, plan: Plan) -> None:
         self._session, self._plan = session, plan
-        self._tape = tape = Tape(RunFolder.at(plan.recording), Typed)
+        tape = Tape(RunFolder.at(plan.recording), Typed)
+        self._tape = tape = tape.of_request(plan.request) if plan.request else tape
+        self._timetable = Timetable(tape)
+        self._gate = Gate([], None, self._came_late)
         self._matcher = Matcher(tape.entries.values())
         self._moments: dict[Call, list[Moment]] = {}
         self._halted = False
@@ -47,15 +49,15 @@ class Replayer:
         self._inside: dict[int, list[Entry]] = defaultdict(list)
         for effect, entry in inside(tape):
             self._inside[effect].append(entry)
-        self.follow(process)
 
     def follow(self, process: int) -> None:
         self._lock = RLock()
-        self._schedule = Schedule(self._tape, process)
+        self._gate.retire()
+        self._schedule = Schedule(self._timetable, process)
         self._gate = Gate(self._schedule.moments, self._plan.speed, self._came_late)
 
     def before(self, call: Call, start: Start) -> Script | None:
-        is_checked = start.kind in EFFECTS or start.kind in MESSAGES
+        is_checked = start.is_checked
         with self._lock:
             entry = self._matcher.claim(start)
             expected = self._matcher.expected(start) if is_checked and not entry else None
@@ -71,11 +73,11 @@ class Replayer:
             outer.lane = start.lane = entry.start.lane
         start.origin, start.origin_time = entry.start.id, entry.start.origin_time or entry.start.time
         call.lane = start.inner_lane = entry.inner_lane
-        moments = self._moments[call] = self._schedule.of_step[entry]
-        if start.kind in MESSAGES:
+        moments = self._moments[call] = self._schedule.of_step(entry)
+        if is_checked and not call.is_effect:
             return iter([self._gate.wait(moments[0])])
         self._gate.happen(moments[0])
-        return self._answer(call, entry, moments[1:]) if start.kind in EFFECTS else None
+        return self._answer(call, entry, moments[1:]) if call.is_effect else None
 
     def after(self, call: Call) -> None:
         for moment in self._moments.pop(call, ()):
@@ -109,9 +111,19 @@ class Replayer:
 
     def _stay_pending(self, call: Call, entry: Entry) -> Iterator[Wait]:
         """The recording has no answer, so the program should give up on this call again."""
-        ending = entry.end or next((exit for exit in self._tape.all(Exit) if exit.code >= 0), None)
+        exit = self._tape.exit
+        # A program that was stopped from outside did not give up by itself.
+        was_stopped = exit is None or exit.code < 0
+        is_last = entry.end is None or exit is None or exit.time - entry.end.time < 10**9
+        ending = (
+            None
+            if was_stopped and is_last and entry.start.kind == "receive"
+            else entry.end or (None if was_stopped else exit)
+        )
         patience = 2 * (ending.time - entry.start.time) / 1e9 + PATIENCE_FOR_CALLS if ending else PATIENCE
         yield Hold(lambda wake: self._gate.call_when_stuck(patience, wake))
+        if call.ended:
+            return
         if entry.end is None or entry.end.status == "unfinished":
             self._halt("not_replayable", "the recording ends while this call is in flight", entry, call)
         self._halt("diverged", f"the recorded call was {entry.end.status}, but this one was waited for", entry, call)
@@ -122,7 +134,7 @@ class Replayer:
             self._session.write(Stop(now(), "diverged", reason, expected.start.id if expected else None, call.step))
         if self._halted or not self._may_go_live(call, expected):
             return self._refuse()
-        self._moments[call] = self._schedule.of_step[expected] if expected else []
+        self._moments[call] = self._schedule.of_step(expected) if expected else []
         return iter(())
 
     def _may_go_live(self, call: Call, expected: Entry | None) -> bool:

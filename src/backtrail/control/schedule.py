@@ -1,11 +1,11 @@
 """The recorded moments of one process, in the order that a replay must repeat."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from backtrail.journal.records import Piece, Text, Turn
 from backtrail.journal.tape import Entry, Tape
-from backtrail.model.step import EFFECTS, MESSAGES
 from backtrail.runtime.hooks.tasks import SLEEP
 from backtrail.runtime.lanes import LANE_END
 
@@ -29,35 +29,54 @@ class Moment:
     wake: Callable[[], object] | None = None
 
 
+class Timetable:
+    """A tape, sorted by process once, since a pool's worker needs a schedule for each of its jobs."""
+
+    def __init__(self, tape: Tape) -> None:
+        self.began = tape.begin.time if tape.begin else 0
+        self.printed = _printed_by_effect(tape)
+        self.entries: dict[int, list[Entry]] = defaultdict(list)
+        self.turns: dict[int, list[Turn]] = defaultdict(list)
+        for entry in tape.entries.values():
+            if not entry.covered:
+                self.entries[entry.process].append(entry)
+        for process, turn in tape.by_process(Turn):
+            self.turns[process].append(turn)
+
+
 class Schedule:
-    def __init__(self, tape: Tape, process: int) -> None:
-        entries = [entry for entry in tape.entries.values() if entry.process == process and not entry.covered]
-        self._printed = _printed_by_effect(tape)
-        self.of_step = {entry: self._of_step(entry) for entry in tape.entries.values() if not entry.covered}
+    def __init__(self, timetable: Timetable, process: int) -> None:
+        entries, turns = timetable.entries[process], timetable.turns[process]
+        self._printed = timetable.printed
+        self._of_step = {entry: self._moments_of(entry) for entry in entries}
         self.busy_lanes = {entry.start.lane for entry in entries} | {entry.inner_lane for entry in entries}
         # A heartbeat makes no call, and keeping step with it would take as long as the recording did.
         self.turns = {
             (turn.lane, turn.label, turn.nth): Moment(turn.time, turn.lane, record=turn, delivers=True)
-            for turn in tape.all(Turn, process)
+            for turn in turns
             if turn.label != SLEEP or turn.lane in self.busy_lanes
         }
-        self.moments = [moment for entry in entries for moment in self.of_step[entry]] + list(self.turns.values())
+        self.moments = [moment for entry in entries for moment in self._of_step[entry]] + list(self.turns.values())
         self.moments.sort(key=lambda moment: moment.time)
 
-        latest = {turn.lane: turn.since for turn in tape.all(Turn, process) if turn.label == LANE_END}
+        latest = {turn.lane: turn.since for turn in turns if turn.label == LANE_END}
         latest |= {entry.inner_lane: entry.start.time for entry in entries}
-        previous = began = tape.begin.time if tape.begin else 0
+        previous = began = timetable.began
         for index, moment in enumerate(self.moments):
             moment.index, moment.gap = index, (moment.time - previous) / 1e9 if index else 0
             moment.own_gap = (moment.time - latest.get(moment.lane, began)) / 1e9
             previous = latest[moment.lane] = moment.time
 
-    def _of_step(self, entry: Entry) -> list[Moment]:
+    def of_step(self, entry: Entry) -> list[Moment]:
+        """A step that another process recorded has moments too, but no place in this one's order."""
+        return self._of_step.get(entry) or self._moments_of(entry)
+
+    def _moments_of(self, entry: Entry) -> list[Moment]:
         start, end = entry.start, entry.end
-        first = Moment(start.time, start.lane, entry, essential=start.kind in EFFECTS | MESSAGES)
-        if start.kind not in EFFECTS:
+        first = Moment(start.time, start.lane, entry, essential=start.is_checked)
+        if not start.is_effect:
             # The lane outside a scope stands still until the scope ends.
-            is_ordered = end and end.status not in NEVER_ANSWERED and start.kind not in MESSAGES
+            is_ordered = end and end.status not in NEVER_ANSWERED and not start.is_checked
             return [first, Moment(end.time, start.lane, entry)] if end and is_ordered else [first]
         parts: list[Piece | Text] = [*entry.pieces, *self._printed.get(start.id, ())]
         moments = [Moment(part.time, start.lane, entry, part, True, type(part) is Piece, first) for part in parts]
@@ -80,6 +99,8 @@ def _printed_by_effect(tape: Tape) -> dict[int, list[Text]]:
     outermost = {entry.start.id: effect for effect, entry in inside(tape)}
     printed: dict[int, list[Text]] = {}
     for text in tape.all(Text):
-        if text.stream == "stdout":
+        # What is printed under a receive is printed by the message's handler, which executes.
+        handler = tape.entries.get(text.step)
+        if text.stream == "stdout" and not (handler and handler.start.kind == "receive" and not handler.covered):
             printed.setdefault(outermost.get(text.step, text.step), []).append(text)
     return printed

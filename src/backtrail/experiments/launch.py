@@ -1,26 +1,24 @@
 """Start a command so that its Python joins a run, and wait for it."""
 
 import os
-import re
 import shutil
 import signal
 import subprocess
 import threading
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 from backtrail.experiments.provenance import describe
-from backtrail.journal.folder import RunFolder, store_directory
+from backtrail.journal.folder import RUN_JOURNAL, RunFolder, store_directory
 from backtrail.journal.records import ROOT, Exit, Note
 from backtrail.journal.writer import Writer, warn
 from backtrail.model.errors import BacktrailError
 from backtrail.runtime.clock import now
+from backtrail.runtime.invitation import PYTHON, Invitation, blocking_option
 
-BOOT = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "boot")
-
-_PYTHON = re.compile(r"(?:python|pypy)[\d.]*t?")
-_SKIPS_SITE = re.compile(r"-[bBdiOPqsuvx]*[ISE][A-Za-z]*")
+STRAGGLERS = 10.0  # seconds for a rerun's other processes to end, once its command has
 
 
 class Launched(NamedTuple):
@@ -44,9 +42,9 @@ def record_command(
 ) -> Launched:
     """Run `command` as a shell would, and record it. `stdout` is a descriptor to give it in place of ours."""
     executable = find_executable(command[0])
-    is_python = bool(_PYTHON.fullmatch(os.path.basename(executable)))
-    if is_python:
-        _check_options(command)
+    is_python = bool(PYTHON.fullmatch(os.path.basename(executable)))
+    if is_python and (option := blocking_option(command[1:])):
+        raise BacktrailError(f"Python's option {option} keeps the recorder from starting. Leave out -I, -S and -E.")
     begin = describe(command, executable, name, expect)
     given_seed = environment.get("PYTHONHASHSEED", "")
     begin.hash_seed = given_seed if given_seed.isdigit() else str(int.from_bytes(os.urandom(4)) or 1)
@@ -68,13 +66,18 @@ def find_executable(name: str) -> str:
 
 
 def execute(
-    folder: RunFolder, writer: Writer, command: Sequence[str], environment: Mapping[str, str], **options: Any
+    folder: RunFolder,
+    writer: Writer,
+    command: Sequence[str],
+    environment: Mapping[str, str],
+    plan: str | None = None,
+    **options: Any,
 ) -> int:
     """The exit status. If no Python joins the run, the run is removed and NothingRecorded is raised."""
-    path = os.pathsep.join(filter(None, (BOOT, environment.get("PYTHONPATH"))))
     try:
         try:
-            code = _wait(command, env={**environment, "PYTHONPATH": path, "BACKTRAIL_RUN": folder.path}, **options)
+            environment = Invitation(folder.path, plan).added_to(environment)
+            code = _wait(command, rerun=folder if plan else None, env=environment, **options)
         except BacktrailError:
             folder.remove()
             raise
@@ -92,28 +95,31 @@ def execute(
     return code
 
 
-def _check_options(command: Sequence[str]) -> None:
-    for word in command[1:]:
-        if word in ("-c", "-m") or not word.startswith("-"):
-            return
-        if _SKIPS_SITE.fullmatch(word):
-            raise BacktrailError(f"Python's option {word} keeps the recorder from starting. Leave out -I, -S and -E.")
-
-
-def _wait(command: Sequence[str], **options: Any) -> int:
+def _wait(command: Sequence[str], rerun: RunFolder | None = None, **options: Any) -> int:
+    """A rerun has a process group of its own, so that any of its processes can stop it, and none outlives it."""
     try:
-        program = subprocess.Popen(command, close_fds=False, **options)
+        program = subprocess.Popen(command, close_fds=False, process_group=0 if rerun else None, **options)
     except OSError as error:
         raise BacktrailError(f"'{command[0]}' could not be started: {error.strerror}.") from error
-    with _signals_passed_to(program):
-        return program.wait()
+    with _signals_passed_to(program, is_apart=bool(rerun)):
+        code = program.wait()
+    if rerun:
+        deadline = time.monotonic() + STRAGGLERS
+        while rerun.is_live(besides=RUN_JOURNAL) and time.monotonic() < deadline:
+            time.sleep(0.01)
+        with suppress(OSError):
+            os.killpg(program.pid, signal.SIGKILL)
+    return code
 
 
 @contextmanager
-def _signals_passed_to(program: "subprocess.Popen[bytes]") -> Iterator[None]:
+def _signals_passed_to(program: "subprocess.Popen[bytes]", *, is_apart: bool) -> Iterator[None]:
     def forward(number: int, _frame: object) -> None:
+        if is_apart:
+            with suppress(OSError):
+                os.killpg(program.pid, number)
         # A terminal sends its own signals to the program as well.
-        if number in (signal.SIGTERM, signal.SIGHUP) or not _is_in_foreground():
+        elif number in (signal.SIGTERM, signal.SIGHUP) or not _is_in_foreground():
             program.send_signal(number)
 
     numbers = (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP)

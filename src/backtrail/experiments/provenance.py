@@ -8,6 +8,7 @@ from functools import cache
 from backtrail.journal.records import Begin
 from backtrail.model.secrets import secrets
 from backtrail.runtime.clock import now
+from backtrail.runtime.context import at
 
 
 def describe(command: Sequence[str], executable: str, name: str | None, expect: str | None) -> Begin:
@@ -20,9 +21,10 @@ def describe(command: Sequence[str], executable: str, name: str | None, expect: 
 @cache
 def _git_commit(directory: str) -> str | None:
     try:
-        asked = subprocess.run(
-            ["git", "rev-parse", "HEAD"], cwd=directory, stdin=subprocess.DEVNULL, capture_output=True, timeout=5
-        )
+        with at(None):  # no part of any run
+            asked = subprocess.run(
+                ["git", "rev-parse", "HEAD"], cwd=directory, stdin=subprocess.DEVNULL, capture_output=True, timeout=5
+            )
     except (OSError, subprocess.TimeoutExpired):
         return None
     return asked.stdout.decode().strip() if asked.returncode == 0 else None

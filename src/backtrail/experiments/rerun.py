@@ -7,13 +7,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 import msgspec
+from msgspec.structs import replace
 
 from backtrail.control.plan import PLAN_FILE, Plan
 from backtrail.experiments.launch import NothingRecorded, execute
 from backtrail.experiments.verdict import Replay, judge
 from backtrail.journal.folder import RunFolder
 from backtrail.journal.records import Begin, Context, Note, Process, Text
-from backtrail.journal.tape import Tape
+from backtrail.journal.tape import Entry, Tape
 from backtrail.model.errors import BacktrailError
 from backtrail.model.run import Run
 from backtrail.model.secrets import unmask, variable_mask
@@ -26,21 +27,54 @@ class _Impossible(Exception):
     """The argument says why the program cannot be started at all."""
 
 
-def replay(folder: RunFolder, *, live: Sequence[str] = (), speed: float | None = None, stdout: int | None) -> Replay:
-    """`live` selects the calls that may execute if they have changed. `stdout` is the program's descriptor."""
+def replay(
+    folder: RunFolder,
+    *,
+    live: Sequence[str] = (),
+    speed: float | None = None,
+    service: str | None = None,
+    stdout: int | None,
+) -> Replay:
+    """`live` selects the calls that may execute if they have changed. `stdout` is the program's descriptor.
+
+    `service` names the one request to replay, in a run that went through services.
+    """
     if speed is not None and not 0 < speed < float("inf"):
         raise BacktrailError(f"The speed must be a number above 0, such as 1 for the recorded pace, not {speed}.")
     tape = Tape(folder)
+    request = _request(tape, service)
+    tape = tape.of_request(request.start.id) if request else tape
     recording = assemble(tape)
     try:
         begin = _startable(tape)
         plan = _plan(folder, tape, recording, live, speed)
+        if request:
+            if request.start.input["body"] is None:
+                raise _Impossible("the body of its request was streamed or over 16 MB, and was not kept")
+            plan = replace(plan, earlier_blocks=(), request=request.start.id, request_lane=request.process)
         rerun = _execute(folder.store, begin, tape, plan, stdout)
     except (_Impossible, NothingRecorded) as error:
         return Replay(recording, None, "not_replayable", str(error).rstrip("."))
     except OSError as error:
         raise BacktrailError(f"The rerun cannot be stored in {folder.store}: {error.strerror}.") from error
     return judge(tape, recording, Tape(rerun))
+
+
+def _request(tape: Tape, service: str | None) -> Entry | None:
+    requests = {step_id(id): entry for id, entry in tape.entries.items() if entry.is_request}
+    if service is None:
+        return next(iter(requests.values()), None) if tape.begin and tape.begin.serves else None
+    run = assemble(tape)
+    steps = [step for step in run.steps if step.id in requests]
+    if not steps:
+        raise BacktrailError(f"Run {run.label} went through no service that has backtrail's middleware.")
+    named = [step for step in steps if service.strip().casefold() in map(str.casefold, (step.name, step.address))]
+    if len(named) != 1:
+        problem = f"'{service}' handled {len(named)} requests" if named else f"No service is called '{service}'"
+        raise BacktrailError(
+            f"{problem}. Name one of:" + "".join(f"\n  {step.address}" for step in (named or steps)[:10])
+        )
+    return requests[named[0].id]
 
 
 def _startable(tape: Tape) -> Begin:
@@ -102,16 +136,16 @@ def _execute(store: str, begin: Begin, tape: Tape, plan: Plan, stdout: int | Non
     if executable is None:
         raise _Impossible(f"its command, {begin.executable}, is gone")
     command = [executable, *(unmask(word, os.environ) for word in begin.command[1:])]
-    folder, writer = RunFolder.create(store, msgspec.structs.replace(begin, time=now(), name=None, rerun_of=tape.id))
+    folder, writer = RunFolder.create(store, replace(begin, time=now(), name=None, rerun_of=tape.id))
     plan_file = os.path.join(folder.path, PLAN_FILE)
-    environment = _environment(begin, tape) | {"BACKTRAIL_PLAN": plan_file}
+    environment = _environment(begin, tape)
     try:
         with open(plan_file, "wb") as file:
             file.write(msgspec.json.encode(plan))
         with tempfile.TemporaryFile() as stdin:
             stdin.writelines(text.data for text in tape.all(Text) if text.stream == "stdin")
             stdin.seek(0)
-            execute(folder, writer, command, environment, cwd=begin.cwd, stdin=stdin, stdout=stdout)
+            execute(folder, writer, command, environment, plan_file, cwd=begin.cwd, stdin=stdin, stdout=stdout)
     finally:
         with suppress(OSError):
             os.remove(plan_file)

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
 from backtrail.analysis.difference import text_difference, value_difference
-from backtrail.journal.records import Stop
+from backtrail.journal.records import ROOT, Stop
 from backtrail.journal.tape import Entry, Tape
 from backtrail.model.run import Run
-from backtrail.model.step import EFFECTS, MESSAGES, Step
+from backtrail.model.step import Step
+from backtrail.model.values import Value
 from backtrail.store.assemble import assemble, step_id
 
 Verdict: TypeAlias = Literal["exact", "reordered", "diverged", "not_replayable"]
@@ -37,9 +38,9 @@ class Replay:
     @property
     def stdout_diff(self) -> str | None:
         """How the printed output differs. That is no divergence, as a program may print a timing."""
-        if self.run is None or self.run.stdout == self.recording.stdout:
+        if self.run is None or (before := _output(self.recording)) == (after := _output(self.run)):
             return None
-        return text_difference(self.recording.stdout, self.run.stdout)
+        return text_difference(before, after)
 
     def __repr__(self) -> str:
         return f"<Replay of {self.recording.label}: {self.verdict}>"
@@ -53,7 +54,17 @@ def judge(tape: Tape, recording: Run, again: Tape) -> Replay:
     replay = Replay(recording, rerun, "diverged", live_calls=sum(map(_went_live, again.entries.values())))
     replay.live_calls += sum(gap.topic == "tool" for gap in rerun.gaps)
 
-    if stops and stops[0].verdict != "reordered":
+    # A consumer that is stopped while it waits for its next message has done all that it was going to.
+    last = tape.entries.get(stops[0].expected or ROOT) if stops and recording.status == "crashed" else None
+    if (
+        last
+        and last.start.kind == "receive"
+        and not (last.end and last.end.output)
+        and unused is None
+        and not stops[1:]
+    ):
+        replay.verdict = "exact"
+    elif stops and stops[0].verdict != "reordered":
         _explain_stop(replay, stops[0], rerun)
     elif unused is not None:
         step = _step(recording, unused) or recording.root
@@ -63,6 +74,9 @@ def judge(tape: Tape, recording: Run, again: Tape) -> Replay:
     elif rerun.exit_code != recording.exit_code:
         replay.address, replay.reason = recording.root.address, f"the exit status differs ({rerun.reason or 'now 0'})"
         replay.diff = value_difference({"exit status": recording.exit_code}, {"exit status": rerun.exit_code})
+    elif (before := _response(recording).get("status")) != (after := _response(rerun).get("status")):
+        replay.address, replay.reason = recording.steps[1].address, "the response's status differs"
+        replay.diff = value_difference({"status": before}, {"status": after})
     elif stops:
         _explain_stop(replay, stops[0], rerun)
     else:
@@ -90,6 +104,16 @@ def _explain_stop(replay: Replay, stop: Stop, rerun: Run) -> None:
             replay.reason = "the request differs from the recording"
 
 
+def _response(run: Run) -> dict[str, Value]:
+    """If the run is one request, what the service answered."""
+    first = run.steps[1:2] if run.is_request else []
+    return next((step.output for step in first if isinstance(step.output, dict)), {})
+
+
+def _output(run: Run) -> str:
+    return str(_response(run).get("body", run.stdout))
+
+
 def _whole_call(step: Step) -> object:
     return step.input if step.kind == "llm" else {"call": f"{step.kind}:{step.name}", "input": step.input}
 
@@ -104,9 +128,9 @@ def _step(run: Run, id: int | None) -> Step | None:
 
 
 def _is_checked(entry: Entry) -> bool:
-    return not entry.covered and entry.start.kind in EFFECTS | MESSAGES
+    return not entry.covered and entry.start.is_checked
 
 
 def _went_live(entry: Entry) -> bool:
     was_refused = entry.end is None or entry.end.status == "unfinished"
-    return not entry.covered and entry.start.kind in EFFECTS and entry.start.origin is None and not was_refused
+    return not entry.covered and entry.start.is_effect and entry.start.origin is None and not was_refused

@@ -31,7 +31,7 @@ class RunFolder:
         return cls(os.path.dirname(os.path.dirname(path)), os.path.basename(path))
 
     @classmethod
-    def create(cls, store: str, begin: Begin) -> "tuple[RunFolder, Writer]":
+    def create(cls, store: str, begin: Begin, id: str | None = None) -> "tuple[RunFolder, Writer]":
         """A new run, and the writer of its `run.journal`."""
         if not os.path.isdir(store) or not os.listdir(store):
             os.makedirs(store, mode=0o700, exist_ok=True)
@@ -39,7 +39,7 @@ class RunFolder:
                 ignore.write("*\n")
         for part in ("runs", "pending"):
             os.makedirs(os.path.join(store, part), mode=0o700, exist_ok=True)
-        folder = cls(store, os.urandom(8).hex())
+        folder = cls(store, id or os.urandom(8).hex())
         os.mkdir(folder.path, 0o700)
         writer = Writer(os.path.join(folder.path, RUN_JOURNAL))
         writer.append(begin)
@@ -101,9 +101,9 @@ class RunFolder:
         with suppress(FileNotFoundError):
             os.remove(self.marker)
 
-    def is_live(self) -> bool:
+    def is_live(self, besides: str | None = None) -> bool:
         """Whether any process still has one of the run's journals open."""
-        for name in self.files() if os.path.isdir(self.path) else ():
+        for name in set(self.files()) - {besides} if os.path.isdir(self.path) else ():
             with suppress(OSError), open(os.path.join(self.path, name), "rb") as file:
                 try:
                     fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)

@@ -5,10 +5,11 @@ from typing import Literal, TypeAlias
 from msgspec import Struct, field
 
 from backtrail.model.failure import Failure
-from backtrail.model.step import Status
+from backtrail.model.step import COMPARED, EFFECTS, Status
 from backtrail.model.values import Value
 
 ROOT = 0  # the id of the run's own step
+EFFECT = "effect"  # in a step's details: it is answered from the recording, though others of its kind execute
 
 
 class _Record(Struct, array_like=True, gc=False):
@@ -29,6 +30,7 @@ class Begin(_Record, tag=1):
     rerun_of: str | None = None
     is_block: bool = False  # made by `record()`, so that it covers only a part of the program
     follows: str | None = None  # the run of the block that this process had entered before
+    serves: bool = False  # made for a request, by the middleware of a server that goes on running
 
 
 class Exit(_Record, tag=2):
@@ -70,6 +72,15 @@ class Start(_Record, tag=6):
     origin: int | None = None  # in a rerun, the recorded step that this one was matched with
     inner_lane: int | None = None  # the lane inside this step, if that is not its id
     origin_time: int | None = None  # when `origin` began, by which addresses stay the same in a rerun
+
+    @property
+    def is_effect(self) -> bool:
+        return self.kind in EFFECTS or (self.details is not None and EFFECT in self.details)
+
+    @property
+    def is_checked(self) -> bool:
+        """Whether a replay must make this very call."""
+        return self.kind in COMPARED or self.is_effect
 
 
 class Piece(_Record, tag=7):
@@ -153,6 +164,29 @@ class Offer(_Record, tag=16):
     name: str
 
 
+class Log(_Record, tag=17):
+    step: int
+    time: int
+    level: int
+    logger: str
+    message: str
+    source: str
+
+
+class Violation(_Record, tag=18):
+    step: int
+    message: str
+    source: str
+
+
+class Consumed(_Record, tag=19):
+    """Another run has received a message that this one published."""
+
+    send: int
+    run: str
+    receive: int
+
+
 Record: TypeAlias = (
     Begin
     | Exit
@@ -170,4 +204,7 @@ Record: TypeAlias = (
     | Stop
     | Uncaught
     | Offer
+    | Log
+    | Violation
+    | Consumed
 )

@@ -1,17 +1,21 @@
 """A run's records, sorted into the shapes that readers want."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import TypeVar, cast
+from copy import copy
+from typing import Any, TypeVar, cast
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
+from backtrail.journal import clocks
 from backtrail.journal.folder import RunFolder
 from backtrail.journal.reader import MakeTyped
-from backtrail.journal.records import ROOT, Begin, End, Exit, Piece, Process, Record, Start
+from backtrail.journal.records import ROOT, Begin, Consumed, End, Exit, Log, Piece, Process, Record, Start
 from backtrail.journal.writer import CUT_SUFFIX
-from backtrail.model.step import EFFECTS
-from backtrail.model.values import untyped
+from backtrail.model import trace_context
+from backtrail.model.values import Typed, untyped
 
 R = TypeVar("R")
 
@@ -20,7 +24,7 @@ class Entry(Struct, eq=False):
     """The records of one step."""
 
     start: Start
-    process: int  # the first lane of the process that wrote it
+    process: int  # the first lane of the process, pool job or request that wrote it
     pieces: list[Piece] = field(default_factory=list)
     end: End | None = None
     covered: bool = False  # inside an effect, so that a replay never reaches it
@@ -29,48 +33,146 @@ class Entry(Struct, eq=False):
     def inner_lane(self) -> int:
         return self.start.id if self.start.inner_lane is None else self.start.inner_lane
 
+    @property
+    def is_request(self) -> bool:
+        return "command" in (self.start.details or ())
+
+    @property
+    def send(self) -> int | None:
+        """The step that published the message which this step got from a broker."""
+        message = self.end.output if self.end and self.start.kind == "receive" and self.start.is_effect else None
+        message = message[0] if isinstance(message, list) and message else message
+        message = message.state if isinstance(message, Typed) else message
+        sender = trace_context.parse(str(message["headers"].get("traceparent"))) if message else None
+        return sender[1] if sender else None
+
 
 class Tape:
-    def __init__(self, folder: RunFolder, make_typed: MakeTyped = untyped) -> None:
+    """With the steps that other runs in the store took for the messages which this one published."""
+
+    def __init__(self, folder: RunFolder, make_typed: MakeTyped = untyped, _within: tuple[str, ...] = ()) -> None:
         self.id = folder.id
         self.live = folder.is_live()  # asked first, so that a run that ends meanwhile is not taken for crashed
         self.damage: list[str] = []
+        self.entries: dict[int, Entry] = {}
         self._records: dict[type, list[tuple[int, Record]]] = defaultdict(list)
-        entries: dict[int, Entry] = {}
-        for name, journal in folder.read(make_typed).items():
-            if name.endswith(CUT_SUFFIX):
-                self.damage.append(f"{name} could not be written to its end")
-            elif journal.unread and not self.live:
-                self.damage.append(f"the last {journal.unread} bytes of {name} are torn or damaged")
-            process = ROOT
-            for record in journal.records:
-                if type(record) is Start:
-                    entries[record.id] = Entry(record, process)
-                elif type(record) is End or type(record) is Piece:
-                    _attach(entries.get(record.id), record, process)
-                else:
-                    process = record.lane if type(record) is Process else process
-                    self._records[type(record)].append((process, record))
+        self._read(folder, make_typed)
         if not (self._records[Process] or self.live or self.damage) and self._records[Exit]:
             self.damage.append("the journal of the program's process is empty or missing")
-        self.entries = dict(sorted(entries.items(), key=lambda item: item[1].start.time))
-        for entry in self.entries.values():
-            if parent := entries.get(entry.start.parent):
-                entry.covered = parent.covered or parent.start.kind in EFFECTS
+        self._graft(folder, make_typed, (*_within, self.id))
+        self._agree_on_the_time()
+        self._arrange()
 
     @property
     def begin(self) -> Begin | None:
         return next(self.all(Begin), None)
 
-    def all(self, kind: type[R], process: int | None = None) -> Iterator[R]:
-        """The records of one kind, from every process or from one."""
-        return (cast(R, record) for writer, record in self._records[kind] if process in (None, writer))
+    @property
+    def exit(self) -> Exit | None:
+        """The first: a rerun of a part gives its own, and is then killed."""
+        return min(self.all(Exit), key=lambda exit: exit.time, default=None)
+
+    def all(self, kind: type[R]) -> Iterator[R]:
+        return (record for _, record in self.by_process(kind))
+
+    def by_process(self, kind: type[R]) -> Iterator[tuple[int, R]]:
+        return iter(cast(list[tuple[int, R]], self._records[kind]))
+
+    def of_request(self, id: int) -> "Tape":
+        """One request that a service handled, as if that were the whole run."""
+        part, request = copy(self), self.entries[id]
+        part.entries = {each.start.id: copy(each) for each in self._subtrees({id})}
+        part.entries[id].start = replace(request.start, parent=ROOT)
+        own = {each.process for each in part.entries.values()}
+        part._records = defaultdict(
+            list, {kind: [pair for pair in pairs if pair[0] in own] for kind, pairs in self._records.items()}
+        )
+        server, end = request.start.details or {}, request.end
+        begin = Begin(request.start.time, None, server["command"], server["executable"], server["cwd"])
+        begin.is_block = begin.serves = True
+        part._records[Begin], part._records[Exit], part.live = [(ROOT, begin)], [], self.live and end is None
+        if end:
+            failed = end.status != "ok" or (end.output["status"] or 0) >= 500
+            part._records[Exit].append((ROOT, Exit(end.time, int(failed))))
+        part._arrange()
+        return part
+
+    def _read(self, folder: RunFolder, make_typed: MakeTyped) -> None:
+        for name, journal in folder.read(make_typed).items():
+            if name.endswith(CUT_SUFFIX):
+                self.damage.append(f"{name} could not be written to its end")
+            elif journal.unread and not self.live:
+                self.damage.append(f"the last {journal.unread} bytes of {name} are torn or damaged")
+            process, begun = ROOT, dict[int, Entry]()  # a forked child may unwind through its parent's steps too
+            for record in journal.records:
+                if type(record) is Start:
+                    begun[record.id] = Entry(record, process)
+                elif type(record) is End or type(record) is Piece:
+                    _attach(begun.get(record.id), record)
+                else:
+                    process = record.lane if type(record) is Process else process
+                    self._records[type(record)].append((process, record))
+            self.entries |= begun
+
+    def _graft(self, folder: RunFolder, make_typed: MakeTyped, within: tuple[str, ...]) -> None:
+        sends: dict[str, dict[int, int]] = defaultdict(dict)
+        for consumed in self.all(Consumed):
+            if consumed.send in self.entries and consumed.run not in within and consumed.run.isalnum():
+                sends[consumed.run][consumed.receive] = consumed.send
+        for id, send_of in sends.items():
+            if not os.path.isdir((theirs := RunFolder(folder.store, id)).path):
+                continue
+            tape, taken = Tape(theirs, make_typed, within), set()
+            for entry in tape._subtrees(set(send_of)):
+                entry.start.parent = send_of.get(entry.start.id, entry.start.parent)
+                entry.process = hash((id, entry.process))  # every run names its first process alike
+                taken.add(entry.start.id)
+                self.entries.setdefault(entry.start.id, entry)
+            self._records[Log] += [(hash((id, at)), log) for at, log in tape.by_process(Log) if log.step in taken]
+
+    def _subtrees(self, roots: set[int]) -> Iterator[Entry]:
+        inside = set(roots)
+        for id, entry in self.entries.items():
+            if id in inside or entry.start.parent in inside:
+                inside.add(id)
+                yield entry
+
+    def _agree_on_the_time(self) -> None:
+        def orderings() -> Iterator[tuple[clocks.Moment, clocks.Moment]]:
+            for entry in self.entries.values():
+                if (parent := self.entries.get(entry.start.parent)) and parent.process != entry.process:
+                    began = entry.end.time if entry.end and entry.send else entry.start.time
+                    yield (parent.process, parent.start.time), (entry.process, began)
+                if entry.start.kind == "receive" and entry.end and (send := self.entries.get(entry.send or ROOT)):
+                    yield (send.process, send.start.time), (entry.process, entry.end.time)
+
+        if not (shifts := clocks.offsets(orderings())):
+            return
+        timed: list[tuple[int, Any]] = [pair for pairs in self._records.values() for pair in pairs]
+        timed += [
+            (each.process, part) for each in self.entries.values() for part in (each.start, each.end, *each.pieces)
+        ]
+        for process, record in timed:
+            if hasattr(record, "time"):
+                record.time += shifts.get(process, 0)
+
+    def _arrange(self) -> None:
+        """Put the entries in start order, and each after its parent."""
+        for entry in self.entries.values():
+            # A consumer may have begun to wait long before the send that it is grafted under.
+            if entry.start.kind == "receive" and (parent := self.entries.get(entry.start.parent)):
+                entry.start.time = max(entry.start.time, parent.start.time + 1)
+        self.entries = dict(sorted(self.entries.items(), key=lambda item: item[1].start.time))
+        for entry in self.entries.values():
+            parent = self.entries.get(entry.start.parent)
+            # The handling of a message sits under its receive, and executes.
+            entry.covered = bool(
+                parent and (parent.covered or (parent.start.is_effect and parent.start.kind != "receive"))
+            )
 
 
-def _attach(entry: Entry | None, record: End | Piece, process: int) -> None:
-    if entry is None or entry.process != process:  # a forked child may unwind through its parent's steps
-        return
-    if isinstance(record, End):
+def _attach(entry: Entry | None, record: End | Piece) -> None:
+    if entry and isinstance(record, End):
         entry.end = record
-    else:
+    elif entry and isinstance(record, Piece):
         entry.pieces.append(record)

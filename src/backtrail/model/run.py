@@ -34,6 +34,15 @@ class Printed(Struct):
     text: str
 
 
+class LogLine(Struct):
+    step: str
+    time: int
+    level: int
+    logger: str
+    message: str
+    source: str
+
+
 @dataclass(eq=False, kw_only=True, repr=False)
 class Run:
     """`steps` is in start order, and begins with the step of kind `run`."""
@@ -52,7 +61,9 @@ class Run:
     packages: dict[str, str] = field(default_factory=dict)
     tags: dict[str, str] = field(default_factory=dict)
     rerun_of: str | None = None
+    is_request: bool = False  # the run is one request of a server
     printed: list[Printed] = field(default_factory=list)
+    logs: list[LogLine] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
 
     @property

@@ -17,6 +17,7 @@ MASK = re.compile(r"\[secret:(\w+)\]")
 REMEMBERED = 256  # besides those in the environment; the oldest is forgotten first
 
 _CLUES = (*credentials.SHAPE_PREFIXES, *credentials.NAME_ENDINGS)
+_COOKIE_VALUE = re.compile(r"(?<==)[^;]+")
 _DISTINCTIVE = re.compile(r".{8}|(?=.*[^A-Za-z])(?=.*\D).{6}", re.DOTALL)
 
 
@@ -50,6 +51,14 @@ class Secrets:
 
     def mask_field(self, name: str, value: str) -> str:
         return self.hide(value) if credentials.is_credential(name, value) else self.mask_text(value)
+
+    def mask_header(self, name: str, value: str) -> str:
+        if not credentials.name_strength(name):
+            return self.mask_text(value) if len(value) > 16 else value
+        if name.lower().endswith("cookie"):
+            first_only = name.lower() == "set-cookie"  # the rest are its attributes
+            return _COOKIE_VALUE.sub(lambda found: self.hide(found[0]), value, count=first_only)
+        return self.hide(value) if credentials.is_credential(name, value) else value
 
     def mask_command(self, words: Sequence[str]) -> list[str]:
         masked = []

@@ -11,7 +11,7 @@ from backtrail.model.values import Value
 
 KINDS = ("run", "phase", "agent", "llm", "tool", "http", "send", "receive", "memory", "state", "decision", "step")
 EFFECTS = frozenset(("llm", "tool", "http"))  # answered from the recording, where other steps execute
-MESSAGES = frozenset(("send", "receive"))  # executed, and compared with the recording
+COMPARED = frozenset(("send", "receive", "memory"))  # executed, and compared with the recording
 
 Status: TypeAlias = Literal["ok", "error", "cancelled", "abandoned", "unfinished"]
 
@@ -23,6 +23,13 @@ class Attempt(Struct):
     start: int
     end: int | None
     error: Failure | None
+
+
+class MemoryAccess(Struct):
+    version: str | None = None
+    writer: str | None = None  # an agent
+    age: float | None = None  # seconds from the write to this read
+    is_stale: bool = False  # a newer value had been written by then
 
 
 class Step(Struct, kw_only=True, eq=False):
@@ -44,9 +51,12 @@ class Step(Struct, kw_only=True, eq=False):
     source: str | None = None
     lane: int = 0  # steps with the same lane ran one after another, in one thread or task
     origin: str | None = None  # in a rerun, the recorded step that this one stands for
+    is_effect: bool = False  # answered from the recording in a replay
+    is_automatic: bool = False  # a snapshot that the program did not ask for
     inferred: bool = False  # worked out from other steps, not observed
     overdue_at: int | None = None  # when a wait elsewhere timed out while this step was running
     retries: tuple[Attempt, ...] = ()
+    violations: tuple[str, ...] = ()  # the invariants that did not hold in this step
     fault: Value = None
 
     # Model calls
@@ -58,10 +68,11 @@ class Step(Struct, kw_only=True, eq=False):
     tokens: Usage | None = None
     cost: float | None = None
 
-    # Tools and messages
+    # Tools, messages and memory
     access: str | None = None
     channel: str | None = None
-    link: str | None = None  # a receive's send, or the model call that asked for a tool
+    memory: MemoryAccess | None = None
+    link: str | None = None  # a receive's send, a read's write, or the model call that asked for a tool
 
     @property
     def seconds(self) -> float | None:

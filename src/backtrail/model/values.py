@@ -1,6 +1,7 @@
 """The stored form of a program's values: JSON's types, bytes, and `Typed` for all the rest."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, Literal, TypeAlias
 
 Value: TypeAlias = Any
@@ -70,3 +71,14 @@ def leaves(value: Value, key: str = "") -> Iterator[tuple[str, Value]]:
             yield from leaves(item, key)
     else:
         yield key, value
+
+
+def readable(data: Value) -> Value:
+    """Bytes as text, if they are text. `as_bytes` undoes it."""
+    with suppress(AttributeError, UnicodeDecodeError):
+        return data.decode()
+    return data
+
+
+def as_bytes(value: Value) -> Value:
+    return value.encode() if isinstance(value, str) else value

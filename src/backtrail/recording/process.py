@@ -6,16 +6,15 @@ from contextlib import suppress
 from functools import cache, partial
 from threading import local
 from typing import TYPE_CHECKING
-from weakref import WeakKeyDictionary
 
 from backtrail import integrations
 from backtrail.journal.folder import RunFolder
-from backtrail.journal.records import Context, Process
+from backtrail.journal.records import Context
 from backtrail.journal.writer import Writer, warn
 from backtrail.model.secrets import secrets
 from backtrail.runtime import context, hooks
-from backtrail.runtime.clock import now
 from backtrail.runtime.context import Place
+from backtrail.runtime.invitation import Invitation
 from backtrail.runtime.lanes import lane_key, root_place
 from backtrail.runtime.patching import rebind_app_imports
 from backtrail.runtime.session import Session
@@ -23,33 +22,26 @@ from backtrail.runtime.session import Session
 if TYPE_CHECKING:
     from backtrail.control.plan import Plan
 
-_folders: WeakKeyDictionary[Session, RunFolder] = WeakKeyDictionary()
 
-
-def begin(folder: RunFolder | None, writer: Writer, lane: int, plan: "Plan | None" = None) -> Place:
+def begin(invitation: Invitation | None, writer: Writer, lane: int, plan: "Plan | None" = None) -> Place:
     """The outermost place of a new session. With a `plan`, the session is a rerun."""
-    session = Session(writer, folder.id if folder else "")
-    if folder:
-        _folders[session] = folder
+    session = Session(writer, invitation)
     if plan:
         from backtrail.control.replayer import Replayer
 
-        session.past = replayer = Replayer(session, plan, lane)
+        session.past = replayer = Replayer(session, plan)
         session.interceptors.append(replayer)
-    _introduce(session, lane)
+    with context.at(None):
+        session.become(lane, secrets.learn_environment(os.environ))
     secrets.mask_command(sys.orig_argv)  # to learn the credentials in it, which the program will go on to use
     session.write(Context(_packages(), session.inputs.take(hooks.environment.settings())))
-    _install()
+    install()
     hooks.stdio.watch_output()
     return root_place(session, lane)
 
 
-def _introduce(session: Session, lane: int) -> None:
-    session.write(Process(now(), lane, sys.version.split()[0], secrets.learn_environment(os.environ)))
-
-
 @cache
-def _install() -> None:
+def install() -> None:
     hooks.install()
     integrations.install()
     rebind_app_imports()
@@ -70,14 +62,12 @@ def _after_fork(forking: local) -> None:
     session, writer = parent.session, Writer(None)
     session.writer.close()
     try:
-        if folder := _folders.get(session):
-            writer = folder.new_journal()
+        if session.invitation:
+            writer = RunFolder.at(session.invitation.folder).new_journal()
     except OSError as error:
         warn(f"process {os.getpid()} is not recorded, because its journal cannot be made: {error}.")
     session.continue_in(writer)
-    _introduce(session, forking.lane)
-    if session.past:
-        session.past.follow(forking.lane)
+    session.become(forking.lane)
     context.PLACE.set(root_place(session, forking.lane, parent.step, covered=parent.covered))
 
 

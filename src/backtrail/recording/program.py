@@ -1,36 +1,56 @@
-"""Record, or rerun, the whole of a program that `backtrail` started."""
+"""Record, or rerun, the whole of a process that has been invited into a run."""
 
 import atexit
+import os
+from typing import Any
+
+from msgspec.json import decode
+from msgspec.structs import replace
 
 from backtrail.journal.folder import RunFolder
 from backtrail.journal.writer import warn
+from backtrail.model.trace_context import Trace
 from backtrail.recording import process
-from backtrail.runtime.context import set_default
+from backtrail.runtime.context import Place, set_default
+from backtrail.runtime.invitation import Invitation
 from backtrail.runtime.lanes import lane_key
 
 
-def join(path: str, plan_file: str | None) -> None:
-    folder = RunFolder.at(path)
+def join(fields: dict[str, Any]) -> None:
+    invitation = Invitation(**fields)
     try:
-        number, writer = folder.claim_process()
-    except OSError as error:
-        if plan_file:
-            raise  # a rerun that carried on would be live
-        warn(f"nothing is recorded, because {path} cannot be written: {error}. The program carries on.")
+        place = _enter(invitation)
+    except Exception as error:
+        warn(f"process {os.getpid()} is not recorded: {error}.")
+        if invitation.plan:  # a rerun that carried on would be live
+            os._exit(2)
         return
-    plan = None
-    if plan_file:
-        from msgspec.json import decode
-
-        from backtrail.control.plan import Plan
-
-        with open(plan_file, "rb") as file:
-            plan = decode(file.read(), type=Plan)
-    if plan and plan.earlier_blocks is not None:
-        from backtrail.recording.block import replay_blocks
-
-        place = replay_blocks(folder, writer, plan)
-    else:
-        place = process.begin(folder, writer, lane_key("process", number), plan)
     set_default(place)
     atexit.register(place.session.flush)
+
+
+def _enter(invitation: Invitation) -> Place:
+    folder, lane, plan = RunFolder.at(invitation.folder), invitation.lane, None
+    if lane is None:
+        number, writer = folder.claim_process()
+        lane = lane_key("process", number)
+    else:
+        writer = folder.new_journal()
+    if invitation.plan:
+        from backtrail.control import halting
+        from backtrail.control.plan import Plan
+
+        with open(invitation.plan, "rb") as file:
+            plan = decode(file.read(), type=Plan)
+        invitation = replace(invitation, group=invitation.group or os.getpgrp())
+        halting.set_group(invitation.group)
+    if plan and plan.earlier_blocks is not None and invitation.lane is None:
+        from backtrail.recording.partial import prepare
+
+        return prepare(invitation, writer, plan)
+    place = process.begin(invitation, writer, lane, plan)
+    place.step, place.covered = invitation.step, invitation.covered
+    if invitation.trace:
+        place.session.trace = Trace(invitation.trace)
+        place.session.streams = {"stdout"} if invitation.shares_stdout else set()
+    return place

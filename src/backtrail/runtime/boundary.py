@@ -5,7 +5,7 @@ from __future__ import annotations
 from time import perf_counter_ns
 from typing import Any
 
-from backtrail.journal.records import End, Piece, Start
+from backtrail.journal.records import EFFECT, End, Piece, Start
 from backtrail.model.failure import Failure, capture
 from backtrail.model.step import EFFECTS, Status
 from backtrail.model.values import Value, short_name
@@ -38,7 +38,8 @@ class Call(Place):
         self.kind = kind
         self.name = name
         self.step = self.lane = id = next(session.ids)
-        self.covered = kind in EFFECTS or place.covered
+        self.is_effect = is_effect = kind in EFFECTS or (details is not None and EFFECT in details)
+        self.covered = is_effect or place.covered
         place.used = True
         start = Start(id, place.step, place.lane, EPOCH + perf_counter_ns(), kind, name, input, source, details)
         if session.interceptors and not place.covered:
@@ -53,7 +54,7 @@ class Call(Place):
 
     def finish(self, result: Any) -> None:
         session = self.session
-        if self.kind not in EFFECTS:
+        if not self.is_effect:
             return self.end("ok", session.inputs.take(result))
         output = session.results.take(result)
         if session.results.lost:
@@ -66,7 +67,7 @@ class Call(Place):
             self.end("unfinished")
         elif "CancelledError" in names and not isinstance(error, Exception):
             self.end("cancelled")
-        elif self.kind not in EFFECTS and (names & CONTROL_FLOW or (isinstance(error, SystemExit) and not error.code)):
+        elif not self.is_effect and (names & CONTROL_FLOW or (isinstance(error, SystemExit) and not error.code)):
             self.end("ok")
         else:
             self.end("ok" if names & CONTROL_FLOW else "error", error=capture(error))
@@ -84,5 +85,5 @@ class Call(Place):
         lost = self.session.results.lost
         for name in list(lost):
             lost.discard(name)
-            if self.kind in EFFECTS and self.outer and not self.outer.covered:
+            if self.is_effect and self.outer and not self.outer.covered:
                 self.session.note(self, "value", short_name(name))

@@ -69,9 +69,11 @@ def set_default(place: Place | None) -> None:
 
 @contextmanager
 def at(place: Place | None) -> Iterator[None]:
-    previous = current()
-    PLACE.set(place)
+    previous, token = current(), PLACE.set(place)
     try:
         yield
     finally:
-        PLACE.set(previous)  # not a reset, which fails when a generator is closed from another context
+        try:
+            PLACE.reset(token)
+        except ValueError:  # a generator is being closed from another context
+            PLACE.set(previous)

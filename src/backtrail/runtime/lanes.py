@@ -22,6 +22,8 @@ def lane_key(*parts: object) -> int:
 
 
 class Lane(Place):
+    on_leaving: Callable[[Callable[[], None]], None] | None = None  # is given the end of the turn, to put off
+
     def __init__(self, parent: Place, key: int, *, ordered: bool) -> None:
         """The end of an `ordered` lane keeps its turn in a replay, as does that of any lane with a step."""
         self.session, self.step, self.covered = parent.session, parent.step, parent.covered
@@ -61,7 +63,10 @@ class Lane(Place):
         turn = self.session.turn(self.key, LANE_END, 1, self.born, self.step)
         if may_block:
             turn.wait()
-        turn.take()
+        if self.on_leaving:
+            self.on_leaving(partial(turn.take, time=now()))
+        else:
+            turn.take()
 
 
 def root_place(session: Session, lane: int, step: int = 0, *, covered: bool = False) -> Place:

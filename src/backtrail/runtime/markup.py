@@ -134,20 +134,31 @@ def outcome(passed: object, reason: str | None = None) -> None:
 
 
 def _message(kind: str, name: str, message: T, channel: str | None) -> T:
-    if place := current():
-        call = _open(place, kind, name, message, {"channel": str(channel)} if channel else None)
-        if call.script:
-            advance(call.script)
-        call.finish(message)
+    moment(kind, name, message, message, {"channel": str(channel)} if channel else None)
     return message
 
 
+def moment(kind: str, name: str, input: Any, output: Any, details: dict[str, Any] | None = None) -> None:
+    """A step that takes no time."""
+    if place := current():
+        call = _open(place, kind, name, input, details)
+        if call.script:
+            advance(call.script)
+        call.finish(output)
+
+
 def _open(place: Place, kind: str, name: str, input: Any, details: dict[str, Any] | None = None) -> Call:
+    session = place.session
+    return session.call(place, kind, session.mask(str(name)), session.inputs.take(input), caller_line(), details)
+
+
+def caller_line() -> str:
     frame = sys._getframe(1)
-    while frame.f_back and frame.f_globals is globals():
+    while frame.f_back and str(frame.f_globals.get("__name__")).startswith(
+        ("backtrail.runtime", "backtrail.integrations")
+    ):
         frame = frame.f_back
-    source = f"{frame.f_code.co_filename}:{frame.f_lineno}"
-    return place.session.call(place, kind, str(name), place.session.inputs.take(input), source, details)
+    return f"{frame.f_code.co_filename}:{frame.f_lineno}"
 
 
 def _is_function(value: object) -> bool:

@@ -39,4 +39,4 @@ class Past(Protocol):
         """How much of a recorded delay to keep."""
 
     def follow(self, process: int) -> None:
-        """This process has just been forked, and is now the recorded one whose first lane is `process`."""
+        """This process now does the work of the recorded process or pool job whose first lane is `process`."""

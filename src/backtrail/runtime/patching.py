@@ -5,14 +5,17 @@ from collections.abc import Callable, Sequence
 from functools import update_wrapper
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import Any, TypeAlias
+from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 from backtrail.journal.writer import warn
 from backtrail.runtime.appcode import app_modules
 from backtrail.runtime.context import current
 
 Hook: TypeAlias = Callable[[Any], None]
+P = ParamSpec("P")
+T = TypeVar("T")
 
+_reported: set[str] = set()
 _replaced: dict[int, tuple[Any, Any]] = {}
 
 
@@ -41,6 +44,19 @@ def patch(owner: Any, name: str) -> Callable[[Callable[..., Any]], None]:
     return apply
 
 
+def forgiving(hook: Callable[P, T]) -> Callable[P, T | None]:
+    """For a hook that reads a library's objects as the program runs. If they have changed shape, it gives None."""
+
+    def guarded(*args: P.args, **kwargs: P.kwargs) -> T | None:
+        try:
+            return hook(*args, **kwargs)
+        except Exception as error:
+            _report(hook.__module__.rpartition(".")[2], error)
+            return None
+
+    return guarded
+
+
 def rebind_app_imports() -> None:
     """Reach the names that the application took with `from time import time` before recording began."""
     for module in app_modules():
@@ -62,11 +78,17 @@ def _apply(hook: Hook, module: ModuleType) -> None:
     try:
         hook(module)
     except Exception as error:
+        _report(module.__name__, error)
+
+
+def _report(library: str, error: Exception) -> None:
+    if library not in _reported:
+        _reported.add(library)
         warn(
-            f"this version of {module.__name__} is not one that backtrail can record ({error!r}). The program runs on."
+            f"this version of {library} is not one that backtrail can record in full ({error!r}). The program runs on."
         )
-        if place := current():
-            place.session.note(place, "hook", module.__name__)
+    if place := current():
+        place.session.note(place, "hook", library)
 
 
 # wrapt has such a finder, but importing wrapt imports asyncio, which would add 70 ms to every recorded process.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from _thread import RLock
 from collections.abc import Callable
 from itertools import count
@@ -12,12 +13,14 @@ from backtrail.journal import records
 from backtrail.journal.writer import Writer
 from backtrail.model.secrets import secrets
 from backtrail.model.snapshot import Camera
+from backtrail.model.trace_context import Trace
 from backtrail.model.values import Value
 from backtrail.runtime.appcode import is_app_class, source_line
 from backtrail.runtime.boundary import Call
 from backtrail.runtime.clock import now
 from backtrail.runtime.context import Place
 from backtrail.runtime.decisions import Interceptor
+from backtrail.runtime.invitation import Invitation
 from backtrail.runtime.past import Past
 
 LONGEST_LINE = 1 << 16
@@ -26,9 +29,14 @@ NOTES_REMEMBERED = 10_000
 
 class Session:
     call = Call  # here so that the decorators need not import the journal
+    mask = staticmethod(secrets.mask_text)
 
-    def __init__(self, writer: Writer, run_id: str) -> None:
-        self.run_id = run_id
+    def __init__(self, writer: Writer, invitation: Invitation | None) -> None:
+        self.run_id = run_id = os.path.basename(invitation.folder) if invitation else os.urandom(8).hex()
+        self.trace = Trace.of_run(run_id)
+        self.invitation = invitation  # by which this process came, and its children will. None if nothing is stored
+        self.passes_on: Invitation | None = None  # for children that are to begin just as this process did
+        self.streams = {"stdin", "stdout"}  # those that are the run's own, and not a pipe to a parent
         self.interceptors: list[Interceptor] = []
         self.past: Past | None = None
         # An argument of the program's own class may be a whole application, and its state may differ in a replay.
@@ -48,6 +56,12 @@ class Session:
         self.ids = count(int.from_bytes(os.urandom(8)) >> 2 | 1 << 61)
         self.open_streams.clear()
         self._line, self._line_step, self._line_lock = b"", 0, RLock()
+
+    def become(self, lane: int, credentials: list[str] | None = None) -> None:
+        """What this process writes from now on is the work of `lane`, and in a replay keeps to that lane's order."""
+        self.write(records.Process(now(), lane, sys.version.split()[0], credentials or []))
+        if self.past:
+            self.past.follow(lane)
 
     def turn(self, lane: int, label: str, nth: int, since: int, step: int) -> Turn:
         return Turn(self, records.Turn(lane, label, nth, 0, since, step=step))
@@ -77,6 +91,9 @@ class Session:
 
     def outcome(self, passed: bool, reason: str | None) -> None:
         self.write(records.Outcome(now(), passed, reason and secrets.mask_text(reason)))
+
+    def violation(self, place: Place, message: str, source: str) -> None:
+        self.write(records.Violation(place.step, secrets.mask_text(message), source))
 
     def printed(self, step: int, data: bytes) -> None:
         """Output is kept a line at a time, so that a credential that is printed in pieces is still masked."""

@@ -5,10 +5,11 @@ from bisect import bisect_left
 from itertools import islice
 
 from backtrail.journal.records import (
+    EFFECT,
     ROOT,
     Begin,
     Context,
-    Exit,
+    Log,
     Note,
     Offer,
     Outcome,
@@ -17,13 +18,15 @@ from backtrail.journal.records import (
     Text,
     Turn,
     Uncaught,
+    Violation,
 )
 from backtrail.journal.tape import Entry, Tape
-from backtrail.model.run import Gap, Printed, Run
+from backtrail.model.run import Gap, LogLine, Printed, Run
 from backtrail.model.selector import assign_addresses
-from backtrail.model.step import Attempt, Step
+from backtrail.model.step import Attempt, MemoryAccess, Step
+from backtrail.model.values import Value, readable
 from backtrail.runtime.drivers import DEFERRED
-from backtrail.store import links, unnamed_agents
+from backtrail.store import links, memory, unnamed_agents
 from backtrail.store.exchanges import ExchangeReader, is_exchange, may_be_retried
 
 
@@ -50,6 +53,7 @@ def assemble(tape: Tape) -> Run:
         packages={name: version for context in tape.all(Context) for name, version in context.packages.items()},
         tags={tag.key: tag.value for tag in tape.all(Tag)},
         rerun_of=begin.rerun_of,
+        is_request=begin.serves,
         printed=[Printed(step_id(text.step), text.time, text.data.decode(errors="replace")) for text in texts],
         gaps=[Gap("journal", damage) for damage in tape.damage]
         + [Gap(note.topic, note.subject, step_id(note.step), note.source) for note in tape.all(Note)],
@@ -68,8 +72,16 @@ def assemble(tape: Tape) -> Run:
     steps.sort(key=lambda step: ranks[step])
     steps[:] = unnamed_agents.add(steps)
     _inherit_names(steps)
+    _unwrap_agents(steps)
     assign_addresses(steps)
     steps[1:] = sorted(steps[1:], key=lambda step: step.start)
+    memory.link_accesses(steps)
+    for violation in tape.all(Violation):
+        step = run.by_id.get(step_id(violation.step), root)
+        step.violations += (f"{violation.message} ({violation.source})",)
+    for log in sorted(tape.all(Log), key=lambda log: log.time):
+        step = run.by_id.get(step_id(log.step), root)
+        run.logs.append(LogLine(step.id, log.time, log.level, log.logger, log.message, log.source))
     return run
 
 
@@ -79,10 +91,15 @@ def _steps(tape: Tape, root: Step) -> tuple[list[Step], dict[Step, int]]:
     failed: dict[int, Step] = {}  # the last call of each lane, if it may be sent again
     rank, is_rerun = 0, bool(tape.begin and tape.begin.rerun_of)
     for id, entry in tape.entries.items():
+        if _got_no_message(entry):
+            continue
         parent = steps.get(entry.start.parent, root)
         step = steps[id] = _step(entry, parent)
         rank = ranks[step] = max(entry.start.origin_time or (rank if is_rerun else step.start), ranks.get(parent, 0))
-        if is_exchange(entry):
+        if entry.start.kind == "receive" and entry.start.is_effect:
+            step.start = step.end or step.start  # the wait for a message is no part of its handling
+            step.link = step_id(send) if (send := entry.send) and send in tape.entries else None
+        elif is_exchange(entry):
             reader.read(entry, step)
             previous = failed.pop(step.lane, None)
             if previous and (previous.parent, previous.input) == (step.parent, step.input):
@@ -109,24 +126,41 @@ def _step(entry: Entry, parent: Step) -> Step:
         start=start.time,
         source=start.source,
         lane=start.lane,
+        is_effect=start.is_effect,
         origin=None if start.origin is None else step_id(start.origin),
     )
     if end:
         step.status, step.output, step.error, step.end = end.status, end.output, end.error, end.time
     if start.details:
         step.access, step.channel = start.details.get("access"), start.details.get("channel")
+        step.is_automatic = "automatic" in start.details
+        step.memory = MemoryAccess(start.details.get("version")) if start.kind == "memory" else None
     if start.kind == "tool":
         step.access = step.access or "write"
     elif start.kind == "llm":
         step.model = start.name
-    if entry.pieces and step.output is None:  # a generator's result is what it yielded
+    if (start.details or {}).get(EFFECT) == "process" and entry.pieces:
+        step.output = _process_output(entry)
+    elif entry.pieces and step.output is None:  # a generator's result is what it yielded
         items = [piece.value for piece in entry.pieces if not (type(piece.value) is dict and DEFERRED in piece.value)]
         step.output = items or None
     return step
 
 
+def _got_no_message(entry: Entry) -> bool:
+    is_waiting = entry.start.kind == "receive" and entry.start.is_effect
+    return is_waiting and not (entry.end and (entry.end.output or entry.end.status == "error"))
+
+
+def _process_output(entry: Entry) -> dict[str, Value]:
+    parts: dict[str, list[Value]] = {}
+    for name, value in (piece.value for piece in entry.pieces[1:]):
+        parts.setdefault(name, []).append(value)
+    return {name: values[0] if name == "exit" else readable(b"".join(values)) for name, values in parts.items()}
+
+
 def _conclude(run: Run, tape: Tape, begin: Begin) -> None:
-    root, exit = run.root, next(tape.all(Exit), None)
+    root, exit = run.root, tape.exit
     outcomes = sorted(tape.all(Outcome), key=lambda outcome: outcome.time)
     marks = [outcome for outcome in outcomes if outcome.marked]
     failure = next((outcome for outcome in outcomes if not outcome.passed and not outcome.marked), None)
@@ -145,7 +179,14 @@ def _conclude(run: Run, tape: Tape, begin: Begin) -> None:
     elif exit is None or exit.code < 0:
         run.status, run.reason = "crashed", f"was killed by {_signal_name(-exit.code)}" if exit else "never ended"
     elif exit.code:
-        run.status, run.reason = "failed", f"raised {root.error}" if root.error else f"exited with status {exit.code}"
+        run.status, run.reason = (
+            "failed",
+            f"raised {root.error}"
+            if root.error
+            else "gave a server error"
+            if begin.serves
+            else f"exited with status {exit.code}",
+        )
     elif failure:
         run.status, run.reason = "failed", "gave a failed outcome" + (f": {failure.reason}" if failure.reason else "")
     elif begin.expect and begin.expect not in run.stdout:
@@ -172,6 +213,14 @@ def _mark_overdue(steps: list[Step], tape: Tape) -> None:
     for step in steps[1:]:
         during = range(bisect_left(timeouts, (step.start,)), bisect_left(timeouts, (step.end or 1 << 63,)))
         step.overdue_at = next((timeouts[at][0] for at in during if step.id not in around[timeouts[at][1]]), None)
+
+
+def _unwrap_agents(steps: list[Step]) -> None:
+    """A function that runs an agent is how that agent is used as a tool, and no tool of its own."""
+    around_agents = {step.parent for step in steps if step.kind == "agent" and not step.inferred}
+    for step in steps:
+        if step.kind == "tool" and step.id in around_agents:
+            step.kind = "step"
 
 
 def _inherit_names(steps: list[Step]) -> None:

@@ -22,7 +22,7 @@ def link_messages(steps: list[Step]) -> None:
     taken: set[Step] = set()
     for step in steps:
         agent = agents[step.id] = step.name if step.kind == "agent" else agents.get(step.parent)
-        if step.kind not in ("send", "receive"):
+        if step.kind not in ("send", "receive") or step.is_effect:  # a broker's messages carry their own links
             continue
         content = json.dumps(step.input, sort_keys=True, default=repr)
         recipient, sender = (step.name, agent) if step.kind == "send" else (agent, step.name)
@@ -69,7 +69,7 @@ def link_tools(steps: list[Step], undeclared: set[str], gaps: list[Gap]) -> list
             if other := next(taken, None):
                 waiting[name][other], tool = running[name].pop(other)
                 tool.link = request[0].id
-            else:
+            elif name in undeclared:  # any other was an agent or a handoff, or its framework refused the call
                 inferred.append(tool := _inferred(*request))
                 tool.output, tool.end = parse_json(message.content), step.start
         for call in step.reply.tool_calls if step.reply else ():

@@ -2,11 +2,25 @@
 
 from backtrail.model.values import Value
 from backtrail.wire.anthropic import AnthropicMessages
+from backtrail.wire.bedrock import BedrockAnthropic, BedrockConverse
+from backtrail.wire.embeddings import Embeddings
 from backtrail.wire.format import Format
+from backtrail.wire.gemini import Gemini
+from backtrail.wire.ollama import Ollama
 from backtrail.wire.openai_chat import OpenAIChat
 from backtrail.wire.openai_responses import OpenAIResponses
 
-FORMATS: dict[str, Format] = {each.name: each for each in (OpenAIChat(), OpenAIResponses(), AnthropicMessages())}
+_CLASSES = (
+    OpenAIChat,
+    OpenAIResponses,
+    AnthropicMessages,
+    Gemini,
+    BedrockConverse,
+    BedrockAnthropic,
+    Ollama,
+    Embeddings,
+)
+FORMATS: dict[str, Format] = {each.name: each() for each in _CLASSES}
 
 
 def format_of(path: str, body: Value) -> Format | None:

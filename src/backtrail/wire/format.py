@@ -3,12 +3,13 @@
 import json
 import re
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar, TypeAlias
 
 from msgspec import Struct
 
-from backtrail.model.conversation import Message, Usage
+from backtrail.model.conversation import Message, ToolCall, Usage
 from backtrail.model.values import Value
 
 Json: TypeAlias = dict[str, Any]
@@ -90,6 +91,22 @@ def parse_json(text: Value) -> Value:
         return json.loads(text, parse_constant=str)
     except (ValueError, TypeError, RecursionError):
         return text
+
+
+def numbered(names: Iterable[str]) -> list[str]:
+    """Ids for a provider that pairs calls with their results by name and order."""
+    counts: Counter[str] = Counter()
+    ids = []
+    for name in names:
+        counts[name] += 1
+        ids.append(name if counts[name] == 1 else f"{name}#{counts[name]}")
+    return ids
+
+
+def tool_calls(calls: Iterable[tuple[str, Value]]) -> tuple[ToolCall, ...]:
+    calls = list(calls)
+    ids = numbered(name for name, _ in calls)
+    return tuple(ToolCall(id, name, arguments or {}) for id, (name, arguments) in zip(ids, calls, strict=True))
 
 
 def error_message(body: Value) -> str | None:

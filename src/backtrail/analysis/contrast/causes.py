@@ -9,7 +9,7 @@ from backtrail.analysis.evidence import Evidence
 from backtrail.analysis.facts import without_noise
 from backtrail.analysis.graph import NEVER, Trail
 from backtrail.analysis.wording import brief, quoted
-from backtrail.model.step import EFFECTS, MESSAGES, Step
+from backtrail.model.step import COMPARED, EFFECTS, Step
 
 FELT = 0.85  # a later step repeated the change, or acted on it
 ASKED_OTHERWISE = 0.75  # the program put another question
@@ -50,7 +50,7 @@ def _weigh(traced: Consequences, step: Step, upstream: float, *, is_last: bool) 
         is_explained = upstream >= STEERED and not _has_another_prompt(step, traced.pairs[step])
         strength = 0 if upstream >= ASKED_OTHERWISE else SHARED if is_explained else ASKED_OTHERWISE
         return Evidence(step, "changed", strength, _sentence(traced, step, change, question)) if strength else None
-    sees_shared_state = step.kind not in EFFECTS | MESSAGES and step.input is None
+    sees_shared_state = step.kind not in EFFECTS | COMPARED and step.input is None
     if step in traced.followers or (upstream >= STEERED and sees_shared_state):
         return None
     if change.is_only_identifiers:

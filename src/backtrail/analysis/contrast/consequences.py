@@ -10,7 +10,7 @@ from backtrail.analysis.contrast.changes import LIKELY, POSSIBLE, Change, Compar
 from backtrail.analysis.facts import Fact, is_identifier, is_random
 from backtrail.analysis.graph import NEVER, Graph
 from backtrail.analysis.wording import in_order
-from backtrail.model.step import EFFECTS, MESSAGES, Step
+from backtrail.model.step import COMPARED, EFFECTS, Step
 
 MOST_HANDED = 200
 RECENT = 20  # steps whose results the program's own code is taken to have at hand
@@ -177,7 +177,7 @@ class Consequences:
         change = self.changes[handed]
         is_inside = step in self.graph.run.ancestors(handed)
         # What a model chose to pass on, it took to be of use.
-        return change.is_qualitative or is_inside or handed.kind == "llm" or handed.kind in MESSAGES
+        return change.is_qualitative or is_inside or handed.kind == "llm" or handed.kind in COMPARED
 
     def _handed(self, graph: Graph, step: Step) -> Iterator[Step]:
         """The steps whose results reached this one, in any turn of its conversation."""

@@ -12,7 +12,7 @@ from backtrail.runtime.context import exposed
 from backtrail.runtime.patching import patch
 
 # Variables that libraries read on the program's behalf.
-_SETTINGS = re.compile(r"_(?:BASE_URL|API_BASE|ENDPOINT|API_VERSION|REGION|DEPLOYMENT)$|^(?:TZ|OLLAMA_HOST)$")
+_SETTINGS = re.compile(r"_(?:URL|API_BASE|ENDPOINT|API_VERSION|REGION|DEPLOYMENT)$|^(?:TZ|OLLAMA_HOST)$")
 _LOOKS_RANDOM = re.compile(r"(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{12}")
 
 _inherited = dict(os.environ)

@@ -10,7 +10,6 @@ from typing import Any
 
 from backtrail.runtime.appcode import app_caller
 from backtrail.runtime.context import Place, current
-from backtrail.runtime.patching import patch, when_imported
 
 _WRITING = os.O_WRONLY | os.O_RDWR
 _UNREMARKABLE = ("__pycache__", "/dev/", "/proc/", ".journal", "/pending/")
@@ -20,16 +19,6 @@ _HARMLESS_CALLERS = {"platform", "ctypes.util", "uuid", "distro.distro"}
 
 def install() -> None:
     sys.addaudithook(_audit)
-    for method in ("spawn_posix", "forkserver"):
-        when_imported(f"multiprocessing.popen_{method}", _notice_workers)
-
-
-def _notice_workers(module: Any) -> None:
-    @patch(module.Popen, "_launch")  # which raises no audit event
-    def launch(original: Any, *args: Any) -> None:
-        if place := current():
-            _reach(place, "subprocess", "a multiprocessing worker")
-        original(*args)
 
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
@@ -38,20 +27,21 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
             _HANDLERS[event](place, *arguments)
 
 
+def is_harmless() -> bool:
+    """Whether the standard library is only asking about the machine."""
+    return any(frame.f_globals.get("__name__") in _HARMLESS_CALLERS for frame, _ in walk_stack(sys._getframe()))
+
+
 def _reach(place: Place, topic: str, subject: str) -> None:
-    if place.covered:
-        return
-    frame: Any = sys._getframe()
-    while frame and frame.f_globals.get("__name__") not in _HARMLESS_CALLERS:
-        frame = frame.f_back
-    if frame is None:
+    if not place.covered and not is_harmless():
         place.session.note(place, topic, subject)
         if place.session.past:
             place.session.past.reach_outside(topic, subject)
 
 
 def _connect(place: Place, _socket: object, address: Any) -> None:
-    if address is not None:
+    is_to_a_worker = isinstance(address, str) and ("/pymp-" in address or address.startswith("\0listener-"))
+    if address is not None and not is_to_a_worker:
         _reach(place, "network", f"{address[0]}:{address[1]}" if isinstance(address, tuple) else _text(address))
 
 

@@ -51,12 +51,12 @@ def watch_output() -> None:
 
 
 def _printed(data: bytes) -> None:
-    if place := current():
+    if (place := current()) and "stdout" in place.session.streams:
         place.session.printed(place.step, data)
 
 
 def _was_read(data: bytes) -> None:
-    if data and (place := current()):
+    if data and (place := current()) and "stdin" in place.session.streams:
         # What a tool reads is part of its result. A replay must not give it to the next reader.
         kept = data.partition(b"\n")[2] if place.covered else data
         place.session.write(Text("stdin", place.step, now(), secrets.mask(kept)))

@@ -1,5 +1,7 @@
 """Give each thread and each pool job a lane. Only backtrail's context travels, never the program's own."""
 
+from _thread import get_ident
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -30,12 +32,24 @@ def _follow_threads(module: Any) -> None:
 
 
 def _follow_jobs(module: Any) -> None:
+    # A job's turn lasts until its future has the result, or two jobs that end together would race to deliver theirs.
+    leaving: dict[int, Callable[[], None]] = {}
+
+    @patch(module._WorkItem, "run")
+    def run(original: Any, *args: Any) -> None:
+        try:
+            original(*args)
+        finally:
+            if end_turn := leaving.pop(get_ident(), None):
+                end_turn()
+
     @patch(module.ThreadPoolExecutor, "submit")
     def submit(original: Any, pool: Any, work: Any, /, *args: Any, **kwargs: Any) -> Any:
         place = current()
         if place is None or not callable(work):
             return original(pool, work, *args, **kwargs)
         lane = Lane.spawn(place, partial(work, *args))
+        lane.on_leaving = lambda end_turn: leaving.update({get_ident(): end_turn})
         # A worker may start now. It will serve other callers too, so it belongs to none.
         with at(None):
             future = original(pool, lane.run, work, *args, **kwargs)

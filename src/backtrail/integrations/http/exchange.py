@@ -11,13 +11,13 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from backtrail.integrations import plain_tools
+from backtrail.integrations.tools import discovery
 from backtrail.journal.records import Piece
-from backtrail.model.credentials import is_credential, name_strength
+from backtrail.model.credentials import name_strength
 from backtrail.model.failure import Failure
 from backtrail.model.secrets import secrets
 from backtrail.model.step import Status
-from backtrail.model.values import Value
+from backtrail.model.values import Value, readable
 from backtrail.runtime.appcode import source_line
 from backtrail.runtime.boundary import Call
 from backtrail.runtime.clock import now
@@ -37,7 +37,6 @@ _TELEMETRY = re.compile(
 )
 _TOKENISER_FILES = "https://openaipublic.blob.core.windows.net/"  # fetched once, then read from a cache
 _STREAMS = re.compile(r"event-stream|ndjson|jsonl|json-seq")
-_COOKIE_VALUE = re.compile(r"(?<==)[^;]+")
 
 
 class Head(NamedTuple):
@@ -55,6 +54,11 @@ class Exchange(Call):
     _by_line = False
     _decoder: Any = None
     _echo_possible = False  # the request held a credential, which a model may spell out a few letters at a time
+
+    def context(self, headers: Iterable[str]) -> dict[str, str]:
+        """The headers by which a service joins the run. A provider gets none, nor a request that has its own."""
+        is_wanted = self.kind == "http" and not any(name.lower() == "traceparent" for name in headers)
+        return self.session.trace.headers(self.step) if is_wanted else {}
 
     def __enter__(self) -> None:
         self._token = PLACE.set(self)
@@ -79,7 +83,7 @@ class Exchange(Call):
         kind = found.get("content-type", "")
         is_stream = _STREAMS.search(kind) or not ("json" in kind or "content-length" in found)
         self._by_line = bool(is_stream) and not self._echo_possible
-        masked = [(name, _mask_header(name, value)) for name, value in headers]
+        masked = [(name, secrets.mask_header(name, value)) for name, value in headers]
         self.session.write(Piece(self.step, now(), [head.status, head.reason, masked, head.complete]))
         self.session.open_streams[self.step] = self.abandon
         if head.complete:
@@ -170,6 +174,9 @@ class Unrecorded:
     async def answer_async(self) -> Any:
         return self.answer()
 
+    def context(self, headers: Iterable[str]) -> dict[str, str]:
+        return {}
+
     def _ignore(self, *args: object, **kwargs: object) -> None:
         pass
 
@@ -196,14 +203,14 @@ def _open(place: Place, method: str, url: str, headers: Iterable[tuple[str, str]
     host = urlsplit(url).hostname or "request"
     for name, value in headers:
         if name_strength(name):
-            _mask_header(name, value)
+            secrets.mask_header(name, value)
         elif body and "boundary=" in value:  # a multipart boundary is random
             body = body.replace(value.rpartition("boundary=")[2].strip('"').encode(), b"boundary")
     masked = secrets.mask(body) if body else body
     url, content = secrets.mask_text(url), _content(masked)
     path = url.partition("?")[0]
     if format := format_of(path, content):
-        plain_tools.control(place, format, content)
+        discovery.control(place, format, content)
         name, details = format.model(path, content), {"format": format.name, "url": url}
         exchange = Exchange(place, "llm", name, content, source_line(), details)
     else:
@@ -218,18 +225,7 @@ def _content(body: bytes | None) -> Value:
         return "<stream>" if body is None else None
     with suppress(ValueError, RecursionError):
         return msgspec.json.decode(body)
-    with suppress(UnicodeDecodeError):
-        return body.decode()
-    return body
-
-
-def _mask_header(name: str, value: str) -> str:
-    if not name_strength(name):
-        return secrets.mask_text(value) if len(value) > 16 else value
-    if name.lower().endswith("cookie"):
-        first_only = name.lower() == "set-cookie"  # the rest are its attributes
-        return _COOKIE_VALUE.sub(lambda found: secrets.hide(found[0]), value, count=first_only)
-    return secrets.hide(value) if is_credential(name, value) else value
+    return readable(body)
 
 
 def _decoder(encoding: str) -> Any:

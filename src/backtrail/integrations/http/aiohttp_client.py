@@ -8,7 +8,7 @@ from types import SimpleNamespace
 from typing import Any
 from weakref import finalize
 
-from backtrail.integrations.exchange import Head, open_exchange
+from backtrail.integrations.http.exchange import Head, open_exchange
 from backtrail.runtime.context import at, current
 from backtrail.runtime.decisions import Halt
 from backtrail.runtime.lanes import root_place
@@ -50,8 +50,13 @@ async def _middleware(aiohttp: Any, request: Any, handler: Any) -> Any:
         return await handler(request)
     if exchange.script and (head := await exchange.answer_async()):
         return _recorded(aiohttp, request, exchange, head)
-    with exchange:
-        response = await handler(request)
+    request.headers.update(context := exchange.context(request.headers))
+    try:
+        with exchange:
+            response = await handler(request)
+    finally:
+        for name in context:  # a middleware above may send the same request again
+            request.headers.popall(name, None)
     reader = response.content
     head = Head(
         response.status, response.reason or "", [(str(name), value) for name, value in response.headers.items()]

@@ -10,7 +10,8 @@ from backtrail.runtime.appcode import source_line
 from backtrail.runtime.boundary import CONTROL_FLOW, Call
 from backtrail.runtime.context import at, current
 from backtrail.runtime.hooks.chance import IDS_THAT_MATTER
-from backtrail.runtime.patching import patch
+from backtrail.runtime.markup import moment
+from backtrail.runtime.patching import forgiving, patch
 from backtrail.runtime.tracing import definition_line, is_within, wrap
 
 _PREBUILT = "langchain_create_agent"
@@ -23,6 +24,14 @@ def install(module: Any) -> None:
     for name in ("invoke", "ainvoke", "stream", "astream"):
         setattr(module.Pregel, name, wrap(getattr(module.Pregel, name), _open_agent))
 
+    loops = sys.modules["langgraph.pregel._loop"]
+
+    @patch(loops.PregelLoop, "after_tick")
+    def after_tick(original: Any, loop: Any) -> None:
+        original(loop)
+        if current():
+            _snapshot(loop, loops.read_channels)
+
     @patch(runner, "run_with_retry")
     def run_node(original: Any, task: Any, *args: Any, **kwargs: Any) -> Any:
         with _node(task):
@@ -34,6 +43,18 @@ def install(module: Any) -> None:
             return await original(task, *args, **kwargs)
 
 
+@forgiving
+def _snapshot(loop: Any, read_channels: Any) -> None:
+    if (place := current()) and not any(map(_is_inside_an_agent, loop.tasks.values())):
+        owner = next((outer.name for outer in place.outward() if outer.kind == "agent"), None)
+        moment("state", owner or "graph", None, read_channels(loop.channels, loop.stream_keys), {"automatic": True})
+
+
+def _is_inside_an_agent(task: Any) -> bool:
+    return bool((task.config.get("metadata") or {}).get("ls_integration") == _PREBUILT)
+
+
+@forgiving
 def _open_agent(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
     place, metadata = current(), (args[0].config or {}).get("metadata") or {}
     if place is None or metadata.get("ls_integration") != _PREBUILT:
@@ -74,5 +95,5 @@ def _node(task: Any) -> Iterator[None]:
 
 
 def _is_part_of_an_agent(task: Any) -> bool:
-    is_prebuilt = (task.config.get("metadata") or {}).get("ls_integration") == _PREBUILT
-    return is_prebuilt and (task.name in ("model", "tools") or ".before_" in task.name or ".after_" in task.name)
+    is_its_own = task.name in ("model", "tools") or ".before_" in task.name or ".after_" in task.name
+    return is_its_own and _is_inside_an_agent(task)

@@ -8,7 +8,7 @@ from itertools import chain, islice
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
-from backtrail.integrations.trampoline import intercept
+from backtrail.integrations.tools.trampoline import intercept
 from backtrail.runtime.appcode import app_frames, app_modules, is_app_class, is_app_code
 from backtrail.runtime.context import Place
 from backtrail.runtime.tracing import DECLARED_TOOLS
@@ -27,10 +27,10 @@ _sought: set[tuple[str, bool]] = set()  # looked for in every module
 
 def control(place: Place, format: Format, body: Json) -> None:
     """Intercept the tools that this request offers, before its reply can ask for one."""
-    if "tools" not in body and "functions" not in body:
+    if "tools" not in body and "functions" not in body and "toolConfig" not in body:
         return
     with _lock, suppress(Exception):
-        for name in format.tools(body).keys() - DECLARED_TOOLS if not place.covered else ():
+        for name in format.tools(body).keys() - DECLARED_TOOLS:
             place.session.offer(name)
         settled = _settled_inside if place.covered else _settled
         wanted = {name for name in format.tools(body) if name not in settled and name not in DECLARED_TOOLS}

@@ -1,10 +1,11 @@
 """httpx and httpx2. The hook sits above whatever transport a client has, since LiteLLM and others bring their own."""
 
 from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
 from typing import Any
 
-from backtrail.integrations.exchange import Head, open_exchange
-from backtrail.integrations.responses import keep_httpx
+from backtrail.integrations.http.exchange import Head, open_exchange
+from backtrail.integrations.http.responses import keep_httpx
 from backtrail.runtime.context import current
 from backtrail.runtime.patching import patch
 
@@ -41,7 +42,7 @@ class _Transport:
             return self._inner.handle_request(request)
         if exchange.script and (head := exchange.answer()):
             return self._recorded(exchange, head)
-        with exchange:
+        with exchange, _stamped(exchange, request):
             response = self._inner.handle_request(request)
         return self._watched(exchange, response)
 
@@ -51,7 +52,7 @@ class _Transport:
             return await self._inner.handle_async_request(request)
         if exchange.script and (head := await exchange.answer_async()):
             return self._recorded(exchange, head)
-        with exchange:
+        with exchange, _stamped(exchange, request):
             response = await self._inner.handle_async_request(request)
         return self._watched(exchange, response)
 
@@ -76,6 +77,19 @@ def _open(request: Any) -> Any:
     is_form = type(request.stream).__name__ == "MultipartStream"
     body = request.read() if is_form else getattr(request, "_content", None)
     return open_exchange(request.method, str(request.url), _text(request.headers), body)
+
+
+@contextmanager
+def _stamped(exchange: Any, request: Any) -> Iterator[None]:
+    """Only while it is sent, as the same request may be retried or redirected."""
+    own = request.headers
+    if context := exchange.context(own):
+        request.headers = own.copy()
+        request.headers.update(context)
+    try:
+        yield
+    finally:
+        request.headers = own
 
 
 def _text(headers: Any) -> list[tuple[str, str]]:

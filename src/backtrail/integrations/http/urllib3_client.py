@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 from weakref import finalize
 
-from backtrail.integrations.exchange import Head, open_exchange
+from backtrail.integrations.http.exchange import Head, open_exchange
 from backtrail.runtime.context import current
 from backtrail.runtime.patching import patch
 
@@ -44,7 +44,7 @@ def install(urllib3: Any) -> None:
         else:
             with exchange:
                 tunnel(conn)
-                response = original(pool, conn, method, url, **options | {"preload_content": False})
+                response = original(pool, conn, method, url, **_stamped(exchange, options) | {"preload_content": False})
             headers = list(response.headers.iteritems())
             exchange.head(Head(response.status, response.reason or "", headers, response.length_remaining == 0))
             response.backtrail_exchange = exchange
@@ -62,6 +62,14 @@ def _open(pool: Any, method: str, url: str, options: dict[str, Any]) -> Any:
     body = body.encode(errors="replace") if isinstance(body, str) else body
     headers = [(_text(name), _text(value)) for name, value in (options.get("headers") or {}).items()]
     return open_exchange(method, url, headers, bytes(body) if isinstance(body, bytes | bytearray) else None)
+
+
+def _stamped(exchange: Any, options: dict[str, Any]) -> dict[str, Any]:
+    headers = options.get("headers") or {}
+    if context := exchange.context(map(_text, headers)):
+        headers = headers.copy() if hasattr(headers, "copy") else dict(headers)
+        headers.update(context)
+    return options | {"headers": headers} if context else options
 
 
 def _text(part: object) -> str:

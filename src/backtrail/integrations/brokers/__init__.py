@@ -1,0 +1,1 @@
+"""Message brokers. Publishing and receiving are effects, so a replay needs no broker."""

@@ -1,0 +1,161 @@
+"""Kafka through confluent-kafka. Its classes are written in C, so they are replaced by classes that extend them."""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import count
+from typing import Any
+
+from backtrail.integrations.brokers.messages import handle, leave_message, open_receive, open_send
+from backtrail.journal.records import EFFECT
+from backtrail.model.codecs import register_codec
+from backtrail.model.values import as_bytes, readable
+from backtrail.runtime.appcode import source_line
+from backtrail.runtime.boundary import Call
+from backtrail.runtime.context import current, exposed
+from backtrail.runtime.drivers import plain
+from backtrail.runtime.patching import replace
+
+BROKER = "kafka"
+_PRODUCE = ("topic", "value", "key", "partition", "callback", "on_delivery", "timestamp", "headers")
+# Calls that need a broker, besides those that move messages.
+_ASK_THE_BROKER = """commit committed store_offsets position seek assignment get_watermark_offsets offsets_for_times
+init_transactions begin_transaction commit_transaction abort_transaction send_offsets_to_transaction produce_batch"""
+
+
+def install(kafka: Any) -> None:
+    register_codec(kafka.KafkaError, lambda error: [error.code(), error.str()], lambda state: kafka.KafkaError(*state))
+    register_codec(
+        kafka.TopicPartition, lambda at: [at.topic, at.partition, at.offset], lambda at: kafka.TopicPartition(*at)
+    )
+    register_codec(kafka.Message, _stored, partial(_rebuilt, kafka))
+    for name, mixin in (("Producer", _Producer), ("Consumer", _Consumer), ("_AdminClientImpl", _Admin)):
+        base = getattr(kafka, name)
+        asking = {
+            each: _as_effect(each, getattr(base, each)) for each in _ASK_THE_BROKER.split() if hasattr(base, each)
+        }
+        members = {key: value for key, value in vars(mixin).items() if callable(value)}
+        replace(kafka, name, type(name, (base,), asking | members | {"_native": base, "__module__": base.__module__}))
+
+
+def _start(client: Any, *args: Any, **settings: Any) -> None:
+    """librdkafka opens its own sockets, which no hook sees. So in a replay it is told of no broker."""
+    settings = dict(*args[:1], **settings)
+    client._reports, client._callbacks, client._numbers, client._topics = [], {}, count(), BROKER
+    client._is_replayed = bool((place := current()) and place.session.past)
+    if client._is_replayed:
+        settings = {name: settings[name] for name in settings.keys() & {"group.id"}} | {"log_level": 0}
+    client._native.__init__(client, settings)
+
+
+class _Admin:
+    def __init__(self: Any, *args: Any, **settings: Any) -> None:
+        if place := exposed():
+            place.session.note(place, "network", "Kafka, by an AdminClient")
+            if place.session.past:
+                place.session.past.reach_outside("network", "Kafka, by an AdminClient")
+        _start(self, *args, **settings)
+
+
+class _Producer:
+    _native: Any
+    _numbers: Any
+    _reports: list[Any]
+    _callbacks: dict[int, Any]
+    _is_replayed: bool
+    __init__ = _start
+
+    def produce(self: Any, *args: Any, **kwargs: Any) -> None:
+        place, given = current(), dict(zip(_PRODUCE, args, strict=False), **kwargs)
+        if place is None:
+            return self._native.produce(self, **given)  # type: ignore[no-any-return]
+        headers = list(found.items() if isinstance(found := given.get("headers") or [], dict) else found)
+        own = {name: readable(value) for name, value in headers if name not in ("traceparent", "tracestate")}
+        message = {"body": readable(given.get("value")), "key": readable(given.get("key")), "headers": own}
+        call = open_send(place, given["topic"], BROKER, message)
+        if callback := given.pop("on_delivery", None) or given.pop("callback", None):
+            number = next(self._numbers)
+            self._callbacks |= {number: callback} if self._is_replayed else {}
+            given["on_delivery"] = partial(_report, self._reports, number, callback)
+        if not any(name == "traceparent" for name, _ in headers):
+            given["headers"] = [*headers, *place.session.trace.headers(call.step).items()]
+        return plain(lambda *_: call, _live(self, partial(self._native.produce, self, **given)))()  # type: ignore[no-any-return]
+
+    def poll(self: Any, *args: Any, **kwargs: Any) -> Any:
+        return _serve_reports(self, partial(self._native.poll, self, *args, **kwargs))
+
+    def flush(self: Any, *args: Any, **kwargs: Any) -> Any:
+        return _serve_reports(self, partial(self._native.flush, self, *args, **kwargs))
+
+
+def _report(reports: list[Any], number: int, callback: Any, error: Any, message: Any) -> None:
+    reports.append([number, error, message])
+    callback(error, message)
+
+
+def _serve_reports(producer: Any, serve: Callable[[], int]) -> Any:
+    """Delivery callbacks run inside `poll` and `flush`, and a replay runs the same ones at the same call."""
+    result = 0 if producer._is_replayed else serve()
+    reports, producer._reports[:] = producer._reports[:], []
+    if place := exposed():
+        result, reports = place.session.reading(place, "kafka reports", [result, reports])
+    for number, error, message in reports if producer._is_replayed else ():
+        producer._callbacks.pop(number)(error, message)
+    return result
+
+
+class _Consumer:
+    __init__ = _start
+
+    def subscribe(self: Any, topics: list[str], *args: Any, **kwargs: Any) -> None:
+        self._topics = ",".join(topics)
+        if not self._is_replayed:
+            self._native.subscribe(self, topics, *args, **kwargs)
+
+    def poll(self: Any, *args: Any, **kwargs: Any) -> Any:
+        call = open_receive(self._topics, BROKER)
+        message = plain(lambda *_: call, _live(self, self._native.poll))(self, *args, **kwargs)
+        if call and message is not None:
+            handle(call, _stored(message)["headers"])
+        return message
+
+    def consume(self: Any, *args: Any, **kwargs: Any) -> Any:
+        call = open_receive(self._topics, BROKER)
+        messages = plain(lambda *_: call, _live(self, self._native.consume))(self, *args, **kwargs)
+        if call and messages:
+            handle(call, _stored(messages[0])["headers"])
+        return messages
+
+    def close(self: Any) -> None:
+        leave_message()
+        self._native.close(self)
+
+
+def _live(client: Any, method: Callable[..., Any]) -> Callable[..., Any]:
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if client._is_replayed and (place := current()) and place.session.past:
+            place.session.past.reach_outside("network", "Kafka")
+        return method(*args, **kwargs)
+
+    return call
+
+
+def _as_effect(name: str, method: Any) -> Any:
+    def open_call(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
+        place = exposed()
+        return Call(place, "step", f"kafka {name}", None, source_line(), {EFFECT: "broker"}) if place else None
+
+    return plain(open_call, method)
+
+
+def _stored(message: Any) -> dict[str, Any]:
+    facts = {name: getattr(message, name)() for name in ("topic", "partition", "offset", "timestamp", "error")}
+    headers = message.headers()
+    body = {"body": readable(message.value()), "key": readable(message.key())}
+    return body | {"headers": {name: readable(value) for name, value in headers or ()}, "metadata": facts}
+
+
+def _rebuilt(kafka: Any, stored: dict[str, Any]) -> Any:
+    headers = [(name, as_bytes(value)) for name, value in stored["headers"].items()] or None
+    return kafka.Message(
+        value=as_bytes(stored["body"]), key=as_bytes(stored["key"]), headers=headers, **stored["metadata"]
+    )

@@ -1,0 +1,1 @@
+"""HTTP clients, through which every model call passes too."""

@@ -1,0 +1,44 @@
+"""What a new process needs in order to join a run."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from itertools import takewhile
+
+import msgspec
+
+from backtrail.journal.records import ROOT
+
+VARIABLE = "BACKTRAIL_RUN"
+BOOT = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "boot")
+PYTHON = re.compile(r"(?:python|pypy)[\d.]*t?")
+
+_SKIPS_SITE = re.compile(r"-[bBdiOPqsuvx]*[ISE][A-Za-z]*")
+
+
+def blocking_option(arguments: Sequence[str]) -> str | None:
+    """The option among Python's arguments, if any, that keeps it from joining a run."""
+    options = takewhile(lambda word: word.startswith("-") and word not in ("-c", "-m"), arguments)
+    return next(filter(_SKIPS_SITE.fullmatch, options), None)
+
+
+class Invitation(msgspec.Struct, frozen=True):
+    folder: str
+    plan: str | None = None  # in a rerun, the path of its plan
+    group: int | None = None  # in a rerun, the process group to end if it must stop
+    # For a child of a process that is in the run already:
+    lane: int | None = None
+    step: int = ROOT
+    covered: bool = False
+    trace: str | None = None
+    shares_stdout: bool = True
+
+    def added_to(self, environment: Mapping[str, str]) -> dict[str, str]:
+        """An environment in which Python joins the run as it starts."""
+        path = os.pathsep.join(filter(None, (BOOT, environment.get("PYTHONPATH"))))
+        return {**environment, "PYTHONPATH": path, VARIABLE: self.spell()}
+
+    def spell(self) -> str:
+        import json  # which, unlike msgspec, can spell a path that is not UTF-8
+
+        return json.dumps(msgspec.structs.asdict(self))

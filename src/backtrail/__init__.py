@@ -48,8 +48,10 @@ _LAZY = {
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
-        raise AttributeError(f"module 'backtrail' has no attribute '{name}'")
     from importlib import import_module
 
+    if name == "logs":
+        return import_module("backtrail.logs")
+    if name not in _LAZY:
+        raise AttributeError(f"module 'backtrail' has no attribute '{name}'")
     return getattr(import_module(f"backtrail.{_LAZY[name]}"), name)

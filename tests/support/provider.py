@@ -21,6 +21,7 @@ class Reply:
     headers: dict = field(default_factory=dict)
     finish: str | None = None
     gzip: bool = False
+    raw: tuple | None = None  # a content type and a body, for a format that a test spells itself
     cache_read: int = 0
     cache_write: int = 0
 
@@ -86,7 +87,10 @@ class _Handler(BaseHTTPRequestHandler):
         reply = provider.script(request)
         reply = Reply(reply) if isinstance(reply, str) else reply
         time.sleep(reply.delay)
-        if reply.status >= 400:
+        if reply.raw:
+            self._begin(reply, {"Content-Type": reply.raw[0], "Content-Length": len(reply.raw[1])})
+            self.wfile.write(reply.raw[1])
+        elif reply.status >= 400:
             self._send(reply, json.dumps({"error": {"message": reply.text}}).encode())
         elif not request.dialect:
             self._stream(reply, reply.text.splitlines(True)) if reply.pace else self._send(reply, reply.text.encode())

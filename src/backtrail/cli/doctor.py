@@ -57,10 +57,12 @@ def _described(gap: Gap) -> documents.Document:
 
 def _captured(found: list[Library]) -> Iterator[str]:
     yield style("\nCaptured", bold=True)
-    yield f"  {'Python itself':24}{ALWAYS_CAPTURED}"
+    yield f"  {'Python itself':28}{ALWAYS_CAPTURED}"
     for each in found:
-        label = f"{each.name} {each.version or ''}"
-        yield f"  {label:24}{each.captures}" if each.version else style(f"  {label:24}not installed", dim=True)
+        if each.version:
+            yield f"  {f'{each.name} {each.version}':28}{each.captures}"
+    if missing := [each.name for each in found if not each.version]:
+        yield style(f"\nCaptured too, but not installed here: {', '.join(missing)}", dim=True)
 
 
 def _not_captured(run: Run, gaps: list[Gap]) -> Iterator[str]:

@@ -56,13 +56,7 @@ def judge(tape: Tape, recording: Run, again: Tape) -> Replay:
 
     # A consumer that is stopped while it waits for its next message has done all that it was going to.
     last = tape.entries.get(stops[0].expected or ROOT) if stops and recording.status == "crashed" else None
-    if (
-        last
-        and last.start.kind == "receive"
-        and not (last.end and last.end.output)
-        and unused is None
-        and not stops[1:]
-    ):
+    if last and last.got_no_message and unused is None and not stops[1:]:
         replay.verdict = "exact"
     elif stops and stops[0].verdict != "reordered":
         _explain_stop(replay, stops[0], rerun)
@@ -128,7 +122,7 @@ def _step(run: Run, id: int | None) -> Step | None:
 
 
 def _is_checked(entry: Entry) -> bool:
-    return not entry.covered and entry.start.is_checked
+    return not entry.covered and entry.start.is_checked and not entry.got_no_message
 
 
 def _went_live(entry: Entry) -> bool:

@@ -3,7 +3,7 @@
 from importlib.metadata import PackageNotFoundError, version
 from typing import NamedTuple
 
-ALWAYS_CAPTURED = "tools that a request names, clock, uuid, random, threads, tasks, standard input and output"
+ALWAYS_CAPTURED = "tools that a request names, clock, uuid, random, threads, tasks, processes, stdio and logging"
 
 CONSEQUENCES = {
     "journal": "The recording is not whole. It opens as far as it goes, and a replay stops there.",
@@ -21,8 +21,21 @@ CONSEQUENCES = {
 _CAPTURES = {
     "openai": "chat and Responses calls, streamed or not",
     "anthropic": "messages calls, streamed or not",
-    "langgraph": "nodes, as agents",
+    "google-genai": "Gemini calls, streamed or not",
+    "boto3": "Bedrock calls, and any other request",
+    "ollama": "chat, generate and embed calls",
+    "litellm": "the calls that it makes",
+    "langgraph": "nodes as agents, and state",
     "langchain": "agents and tools",
+    "openai-agents": "agents, tools and handoffs",
+    "pydantic-ai-slim": "agents and tools",
+    "autogen-agentchat": "agents, tools and handoffs",
+    "crewai": "agents, tools and delegation",
+    "smolagents": "agents and tools",
+    "google-adk": "agents, tools and transfers",
+    "mcp": "tool calls, over stdio and HTTP",
+    "aio-pika": "RabbitMQ messages",
+    "confluent-kafka": "Kafka messages",
     "httpx": "HTTP requests",
     "httpx2": "HTTP requests",
     "aiohttp": "HTTP requests (3.12 and later), but not WebSockets",

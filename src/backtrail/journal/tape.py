@@ -38,6 +38,12 @@ class Entry(Struct, eq=False):
         return "command" in (self.start.details or ())
 
     @property
+    def got_no_message(self) -> bool:
+        """Whether this is a wait for a broker that came to nothing."""
+        is_waiting = self.start.kind == "receive" and self.start.is_effect
+        return is_waiting and not (self.end and (self.end.output or self.end.status == "error"))
+
+    @property
     def send(self) -> int | None:
         """The step that published the message which this step got from a broker."""
         message = self.end.output if self.end and self.start.kind == "receive" and self.start.is_effect else None

@@ -138,7 +138,12 @@ def variable_mask(name: str) -> str:
 
 def unmask(text: str, environment: Mapping[str, str]) -> str:
     """Put back the credentials that `environment` has. Other masks stand in for their values."""
-    return MASK.sub(lambda mask: environment.get(mask[1], mask[0]), text)
+
+    def put_back(mask: re.Match[str]) -> str:
+        is_in_a_url = text.startswith("@", mask.end())  # where brackets would be taken for an IPv6 address
+        return environment.get(mask[1], quote(mask[0]) if is_in_a_url else mask[0])
+
+    return MASK.sub(put_back, text)
 
 
 def _assigned(data: bytes, name_end: int) -> re.Match[bytes] | None:

@@ -43,7 +43,7 @@ class Served:
         # The program that is being recorded may call its own app directly, as a test client does.
         self._is_own_session = not (outer and (outer.session.past or not caller))
         place = self._begin(service, caller) if self._is_own_session or not outer else outer
-        masked = [[name, secrets.mask_header(name, value)] for name, value in headers if name.lower() not in _CONTEXT]
+        masked = [[name, secrets.mask_header(name, value)] for name, value in headers]
         request = {"method": method, "target": target, "body": readable(body), "headers": masked}
         begin = service.begin if self._is_own_session else None
         details = {"command": begin.command, "executable": begin.executable, "cwd": begin.cwd} if begin else None

@@ -61,6 +61,10 @@ def is_app_code(code: CodeType) -> bool:
     return _is_app_file(code.co_filename)
 
 
+def is_installed(code: CodeType) -> bool:
+    return bool(_INSTALLED.search(code.co_filename)) and not code.co_filename.startswith(_BACKTRAIL)
+
+
 def _role(namespace: dict[str, Any]) -> int:
     name = namespace.get("__name__")
     role = _roles.get(name)

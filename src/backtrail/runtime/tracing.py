@@ -21,6 +21,7 @@ def traced(
     kind: str,
     name: str | Callable[[Any], str | None],
     details: dict[str, Any] | None = None,
+    unkept: tuple[str, ...] = (),
 ) -> Function:
     """`name` may be a function of the positional arguments, which gives None if the call is not to be a step."""
     names, source = positional_names(function), definition_line(function)
@@ -39,6 +40,8 @@ def traced(
         arguments = dict(zip(names, args), **kwargs) if args else kwargs  # noqa: B905 (it is slow)
         if len(args) > len(names):
             arguments["args"] = list(args[len(names) :])
+        if unkept:
+            arguments = {key: value for key, value in arguments.items() if key not in unkept}
         session = place.session
         return session.call(place, kind, called, session.inputs.take(arguments), source, details)
 

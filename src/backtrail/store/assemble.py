@@ -91,7 +91,7 @@ def _steps(tape: Tape, root: Step) -> tuple[list[Step], dict[Step, int]]:
     failed: dict[int, Step] = {}  # the last call of each lane, if it may be sent again
     rank, is_rerun = 0, bool(tape.begin and tape.begin.rerun_of)
     for id, entry in tape.entries.items():
-        if _got_no_message(entry):
+        if entry.got_no_message:
             continue
         parent = steps.get(entry.start.parent, root)
         step = steps[id] = _step(entry, parent)
@@ -145,11 +145,6 @@ def _step(entry: Entry, parent: Step) -> Step:
         items = [piece.value for piece in entry.pieces if not (type(piece.value) is dict and DEFERRED in piece.value)]
         step.output = items or None
     return step
-
-
-def _got_no_message(entry: Entry) -> bool:
-    is_waiting = entry.start.kind == "receive" and entry.start.is_effect
-    return is_waiting and not (entry.end and (entry.end.output or entry.end.status == "error"))
 
 
 def _process_output(entry: Entry) -> dict[str, Value]:

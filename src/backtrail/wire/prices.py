@@ -1,5 +1,6 @@
 """What a call cost, by the price list that ships in genai-prices. Nothing is fetched."""
 
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -36,14 +37,11 @@ def rates(model: str, hour: int) -> Rates | None:
 def cost(model: str, tokens: Usage, hour: int) -> float | None:
     import genai_prices  # slow to import
 
-    try:
-        usage = genai_prices.Usage(
-            input_tokens=tokens.input,
-            output_tokens=tokens.output,
-            cache_read_tokens=tokens.cache_read,
-            cache_write_tokens=tokens.cache_write,
-        )
-        price = genai_prices.calc_price(usage, model, genai_request_timestamp=datetime.fromtimestamp(hour * 3600, UTC))
-    except (LookupError, ValueError):
-        return None
-    return float(price.total_price)
+    counts = {f"{name}_tokens": getattr(tokens, name) for name in tokens.__struct_fields__}
+    moment = datetime.fromtimestamp(hour * 3600, UTC)
+    for provider in (None, "aws", "openai"):  # the list tells most models' provider from their names
+        with suppress(LookupError, ValueError):
+            usage = genai_prices.Usage(**counts)
+            price = genai_prices.calc_price(usage, model, provider_id=provider, genai_request_timestamp=moment)
+            return float(price.total_price)
+    return None

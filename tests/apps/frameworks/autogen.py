@@ -17,7 +17,7 @@ async def main():
     expert = AgentTool(agent("expert", tools=[stock]), return_value_as_last_message=True)
     agents = [agent("desk", tools=[order, expert], handoffs=["closer"]), agent("closer")]
     result = await Swarm(agents, termination_condition=SourceMatchTermination(["closer"])).run(task="More nails?")
-    print(result.messages[-1].content)
+    print([message.to_text() for message in result.messages if message.source == "expert"][-1])
 
 
 asyncio.run(main())

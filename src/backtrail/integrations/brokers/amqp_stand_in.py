@@ -31,7 +31,7 @@ async def _serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> 
                 _, channel, asked = frame.unmarshal(
                     head + await reader.readexactly(struct.unpack(">I", head[3:])[0] + 1)
                 )
-                if answer := _answer(asked):
+                if (answer := _answer(asked)) is not None:
                     writer.write(frame.marshal(answer, channel))
         finally:
             writer.close()

@@ -1,5 +1,6 @@
 """CrewAI. An agent goes by its role, and a tool by the name that the model is told."""
 
+from functools import wraps
 from importlib import import_module
 from typing import Any
 
@@ -50,11 +51,14 @@ def install(crewai: Any) -> None:
         function = getattr(original, "func", tool.func)
         return None if isinstance(original, delegation) else open_tool(model_name(tool.name), input, function)
 
-    def declare(original: Any, tool: Any, /, *args: Any, **kwargs: Any) -> None:
-        original(tool, *args, **kwargs)
-        DECLARED_TOOLS.add(model_name(tool.name))
+    @each_class(base, "model_post_init")
+    def declare(method: Any) -> Any:
+        @wraps(method)
+        def initialise(tool: Any, /, *args: Any, **kwargs: Any) -> None:
+            method(tool, *args, **kwargs)
+            DECLARED_TOOLS.add(model_name(tool.name))
 
-    patch(base, "model_post_init")(declare)
+        return initialise
 
     @patch(delegation, "_execute")
     def delegate(original: Any, tool: Any, agent_name: Any, task: Any, context: Any = None) -> Any:

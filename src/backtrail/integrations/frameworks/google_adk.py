@@ -43,10 +43,11 @@ def follow_tools(module: Any) -> None:
         async def run_async(tool: Any, **kwargs: Any) -> Any:
             if tool.name == "transfer_to_agent" or any(cls.__name__ == "AgentTool" for cls in type(tool).__mro__):
                 return await method(tool, **kwargs)
-            result = await step(tool, **kwargs)
-            if place := exposed():
-                _keep_actions(place, kwargs.get("tool_context"))
-            return result
+            try:
+                return await step(tool, **kwargs)
+            finally:
+                if place := exposed():
+                    _keep_actions(place, kwargs.get("tool_context"))
 
         return run_async
 

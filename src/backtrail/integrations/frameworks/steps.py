@@ -6,7 +6,9 @@ from contextlib import contextmanager, suppress
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from backtrail.model.values import plain
+from backtrail.model.failure import Failure
+from backtrail.model.step import Status
+from backtrail.model.values import Value, plain
 from backtrail.runtime import markup
 from backtrail.runtime.appcode import source_line
 from backtrail.runtime.boundary import Call
@@ -30,6 +32,11 @@ class AgentCall(Call):
     def piece(self, value: Any) -> None:
         with suppress(Exception), at(self):
             self.read(value)
+
+    def end(self, status: Status, output: Value = None, error: Failure | None = None, time: int = 0) -> None:
+        if status == "abandoned":  # a framework stops reading an agent once it has answered or handed off
+            status, output = "ok", self.session.inputs.take(self.answer)
+        super().end(status, output, error, time)
 
     def finish(self, result: Any) -> None:
         if result is not None:

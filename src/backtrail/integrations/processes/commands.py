@@ -43,8 +43,10 @@ def install(subprocess: Any) -> None:
             return start(env=invitation.added_to(environment)) if invitation else start()
         if place.covered:
             return start()
-        child.backtrail_outsider = outsider = Outsider(_open(place, words))
-        return outsider.begin(given, start)
+        outsider = Outsider(_open(place, words))
+        outsider.begin(given, start)
+        child.backtrail_outsider = outsider
+        return None
 
     @patch(popen, "send_signal")
     def send_signal(original: Any, child: Any, sig: int) -> None:

@@ -18,7 +18,8 @@ def follow_spawning(spawn: Any) -> None:
     @patch(spawn, "get_preparation_data")
     def preparation(original: Any, name: str) -> Any:
         data, place = original(name), current()
-        if place and (invitation := invite(place, "a multiprocessing worker")):
+        is_for_the_forkserver = name == "ignore"
+        if place and not is_for_the_forkserver and (invitation := invite(place, "a multiprocessing worker")):
             data["backtrail"] = _OnArrival(asdict(invitation))
             if place.session.past and (server := sys.modules.get("multiprocessing.forkserver")):
                 server.set_forkserver_preload([])  # the server is in no run, so what it imported would be live

@@ -1,6 +1,9 @@
 """The tools of a program with no framework. A model request names them, and they are found in the program by name."""
 
+import gc
+import sys
 from _thread import RLock
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -9,7 +12,7 @@ from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 from backtrail.integrations.tools.trampoline import intercept
-from backtrail.runtime.appcode import app_frames, app_modules, is_app_class, is_app_code
+from backtrail.runtime.appcode import app_frames, app_modules, is_app_class, is_app_code, is_installed
 from backtrail.runtime.context import Place
 from backtrail.runtime.tracing import DECLARED_TOOLS
 from backtrail.wire.format import Format, Json
@@ -20,6 +23,7 @@ _AFFIXES = ("_{}", "tool_{}", "_tool_{}", "{}_tool", "handle_{}", "_handle_{}", 
 _ENTRY_POINTS = ("execute", "run", "call", "invoke", "__call__", "fn", "func", "function", "handler", "callable")
 
 _lock = RLock()
+_heap: tuple[int, dict[str, list[FunctionType]]] = 0, {}  # as it was when that many modules were loaded
 _settled: set[str] = set()  # found where they will stay, at the top level of a module or in a class
 _settled_inside: set[str] = set()  # the same, for the requests of a sub-agent inside a tool
 _sought: set[tuple[str, bool]] = set()  # looked for in every module
@@ -43,6 +47,8 @@ def control(place: Place, format: Format, body: Json) -> None:
             roots += map(vars, app_modules())
         running = {frame.f_code for frame in frames}
         for name, found in _search(wanted, roots).items():
+            if not found and (name, place.covered) not in _sought:
+                found = _in_libraries(name, format.tools(body)[name])
             functions = [each for each in found if each.__code__ not in running]
             for function in functions:
                 intercept(function, name, only_inside_effects=place.covered)
@@ -66,6 +72,30 @@ def _search(names: set[str], roots: list[dict[str, Any]]) -> dict[str, list[Func
         or [each for each, labels in alike.items() if labels == {name}]
         for name in names
     }
+
+
+def _in_libraries(name: str, schema: Json) -> list[FunctionType]:
+    """An installed application's tool: the one function anywhere that has this name and these very parameters."""
+    wanted = set(schema.get("properties") or ())
+    found = [each for each in _library_functions().get(name, ()) if wanted and wanted == _public_parameters(each)]
+    return found if len({each.__code__.co_filename for each in found}) == 1 else []
+
+
+def _library_functions() -> dict[str, list[FunctionType]]:
+    """Modules that are loaded from a path may be in no table, so this goes through the heap: once, if it can."""
+    global _heap
+    if _heap[0] != len(sys.modules):
+        functions = defaultdict(list)
+        for each in gc.get_objects():
+            if type(each) is FunctionType and "." not in each.__qualname__ and is_installed(each.__code__):
+                functions[each.__name__].append(each)
+        _heap = len(sys.modules), functions
+    return _heap[1]
+
+
+def _public_parameters(function: FunctionType) -> set[str]:
+    code = function.__code__
+    return {name for name in code.co_varnames[: code.co_argcount + code.co_kwonlyargcount] if not name.startswith("_")}
 
 
 def _labelled(roots: list[dict[str, Any]]) -> Iterator[tuple[str, Any]]:

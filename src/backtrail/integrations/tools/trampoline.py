@@ -39,7 +39,9 @@ def intercept(function: FunctionType, name: str, *, only_inside_effects: bool) -
         own = inspect.getattr_static(args[0], "name", None) if code.co_varnames[:1] == ("self",) else None
         return own if type(own) is str and own in names else name
 
-    function.__code__ = _forwarder(code, inspect.signature(original), traced(original, "tool", name_of))
+    signature = inspect.signature(original)
+    injected = tuple(each for each in signature.parameters if each.startswith("_"))  # no model gives these
+    function.__code__ = _forwarder(code, signature, traced(original, "tool", name_of, unkept=injected))
 
 
 def _forwarder(code: CodeType, signature: inspect.Signature, target: Any) -> CodeType:

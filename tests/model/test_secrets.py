@@ -35,6 +35,13 @@ def test_no_credential_reaches_the_disk_by_any_path(project, provider):
     assert run.step("llm#2").reply.content == "I saw My key is [secret:OPENAI_API_KEY]"
 
 
+def test_a_key_in_the_path_of_a_url_is_not_stored(project):
+    hook = "/services/T012/B034/" + "s1ack" * 5
+    project.record(asking(f"client.post('{hook}')"), env={"ALERTS_URL": "https://alerts.invalid/" + "al3rt" * 5})
+    assert b"s1ack" not in project.stored_bytes()
+    assert b"al3rt" not in project.stored_bytes()
+
+
 @pytest.mark.parametrize(
     "text",
     ['{"max_tokens": 100}', "The secret ingredient is love.", "a task-list of risk-free steps", '{"token": "the"}'],

@@ -70,7 +70,7 @@ def test_a_result_that_cannot_be_stored_is_reported_and_named_by_the_verdict(pro
         loop = []
         loop.append(loop)
         print(len(backtrail.tool("measure")(lambda cycle, lock: cycle[:0])(loop, threading.Lock())))
-        print(type(backtrail.tool("make")(threading.Lock)()).__name__)
+        print(type(backtrail.tool("make")(lambda: threading.Lock())()).__name__)
     """)
     done = project.run()
     assert (done.returncode, done.stdout) == (0, "0\nlock\n")

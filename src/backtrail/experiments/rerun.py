@@ -20,7 +20,8 @@ from backtrail.model.run import Run
 from backtrail.model.secrets import unmask, variable_mask
 from backtrail.model.selector import Selector
 from backtrail.runtime.clock import now
-from backtrail.store.assemble import assemble, step_id
+from backtrail.store.assemble import assemble
+from backtrail.store.steps import step_id
 
 
 class _Impossible(Exception):

@@ -9,7 +9,8 @@ from backtrail.journal.tape import Entry, Tape
 from backtrail.model.run import Run
 from backtrail.model.step import Step
 from backtrail.model.values import Value
-from backtrail.store.assemble import assemble, step_id
+from backtrail.store.assemble import assemble
+from backtrail.store.steps import step_id
 
 Verdict: TypeAlias = Literal["exact", "reordered", "diverged", "not_replayable"]
 

@@ -21,7 +21,19 @@ _VARIABLE = re.compile(
 SHAPE_PREFIXES = (
     *(b"sk-", b"sk_live_", b"sk_test_", b"rk_live_", b"gsk_", b"xai-", b"pplx-", b"tvly-", b"lsv2_", b"hf_"),
     *(b"AKIA", b"ASIA", b"AIza", b"ghp_", b"gho_", b"ghs_", b"github_pat_", b"glpat-", b"xox", b"eyJ"),
-    *(b"-----BEGIN", b"Bearer ", b"://", b"?key=", b"&key=", b"sig=", b"ignature=", b"appid=", b"/bot"),
+    *(
+        b"-----BEGIN",
+        b"Bearer ",
+        b"://",
+        b"?key=",
+        b"&key=",
+        b"sig=",
+        b"ignature=",
+        b"appid=",
+        b"/bot",
+        b"/services/T",
+        b"/webhooks/",
+    ),
 )
 SHAPES = re.compile(
     rb"""(?: (?<![A-Za-z0-9]) | (?<=\\[nrt]) ) (?P<key>
@@ -31,6 +43,7 @@ SHAPES = re.compile(
       | eyJ [\w-]{8,4096} \. [\w-]{8,} \. [\w-]*
       | -----BEGIN [A-Z\ ]* PRIVATE\ KEY----- (?: [\w\s+/=:,] | \\+[nr/] | -(?!-) )* (?: -----END [A-Z\ ]+ ----- )? )
     | Bearer\  (?P<bearer> (?= [\w.~+/-]* [\d_.-] \w | \w{20} ) [\w.~+/-]{8,} =* )
+    | (?: /services/T \w+ / B \w+ | /webhooks/ \d+ ) / (?P<webhook> [\w-]{16,} )
     | /bot (?P<telegram> \d{6,} : [\w-]{20,} )
     | :// [^\s:/@"'\\]{0,256} : (?P<password> [^\s/@"'\\\[]{1,256} ) @
     | (?: [?&]key | (?<=[?&])appid | (?<=[?&])sig | (?<=[?&-][Ss])ignature ) = (?P<query> [\w.~%+/-]{8,} )

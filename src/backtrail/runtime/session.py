@@ -133,6 +133,12 @@ class Turn:
         if self.past:
             self.past.wait().block()
 
+    async def come(self) -> None:
+        """Wait for this turn without blocking the event loop, and take it."""
+        if self.past:
+            await self.past.wait().suspend()
+        self.take()
+
     def take(self, value: Value = None, *, timed_out: bool = False, time: int | None = None) -> None:
         record = self._record
         record.time, record.value, record.timed_out = time or now(), value, timed_out

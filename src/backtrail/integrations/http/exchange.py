@@ -109,6 +109,11 @@ class Exchange(Call):
     def abandon(self) -> None:
         self.end("abandoned")
 
+    async def closed(self) -> None:
+        """Letting go of a real connection takes rounds of the event loop, in which other tasks get ahead."""
+        if self.outer and not self.outer.covered:
+            await self.session.turn(self.lane, "closed", self.count("closed"), now(), self.step).come()
+
     def answer(self) -> Any:
         """The next of what the recording holds: the head, each chunk, and then None. None at first means go live."""
         with self:
@@ -176,6 +181,9 @@ class Unrecorded:
 
     def context(self, headers: Iterable[str]) -> dict[str, str]:
         return {}
+
+    async def closed(self) -> None:
+        pass
 
     def _ignore(self, *args: object, **kwargs: object) -> None:
         pass

@@ -112,6 +112,7 @@ class _Recorded:
 
     async def aclose(self) -> None:
         self._exchange.abandon()
+        await self._exchange.closed()
 
     __del__ = close
 
@@ -149,6 +150,7 @@ class _Tee:
         self._exchange.abandon()
         with self._exchange:
             await self._inner.aclose()
+        await self._exchange.closed()
 
     def __del__(self) -> None:
         self._exchange.abandon()

@@ -19,7 +19,9 @@ _inherited = dict(os.environ)
 
 
 def settings() -> dict[str, str | None]:
-    return {name: value for name, value in _inherited.items() if _SETTINGS.search(name)}
+    """The program may never use these, so one with anything like a key in its path is left out."""
+    wanted = {name: value for name, value in _inherited.items() if _SETTINGS.search(name)}
+    return {name: value for name, value in wanted.items() if not _LOOKS_RANDOM.search("/".join(value.split("/")[3:]))}
 
 
 def install() -> None:

@@ -48,6 +48,25 @@ def _follow_asyncio(asyncio: Any) -> None:
         done, pending = await original(*args, **kwargs)
         return (_in_order(done), _in_order(pending)) if is_app else (done, pending)
 
+    # A cancellation or a thread's result takes a few rounds of the loop to arrive, and fewer in a replay.
+    async def arrive_in_turn(original: Any, *args: Any, **kwargs: Any) -> Any:
+        place = exposed() if app_caller(sys._getframe(1).f_back) else None
+        if place is None:
+            return await original(*args, **kwargs)
+        turn = place.session.turn(place.lane, "arrival", place.count("arrival"), now(), place.step)
+        try:
+            result = await original(*args, **kwargs)
+        except TimeoutError:
+            await turn.come()
+            raise
+        if original is to_thread:
+            await turn.come()
+        return result
+
+    to_thread = asyncio.to_thread
+    for owner, name in ((asyncio, "wait_for"), (asyncio, "to_thread"), (asyncio.Timeout, "__aexit__")):
+        patch(owner, name)(arrive_in_turn)
+
 
 def _in_order(tasks: Iterable[Any]) -> OrderedSet:
     return OrderedSet(sorted(tasks, key=lambda task: _births.get(task, 0)))

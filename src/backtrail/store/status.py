@@ -1,0 +1,51 @@
+"""Decide how a run ended."""
+
+import signal
+
+from backtrail.journal.records import (
+    Begin,
+    Outcome,
+    Uncaught,
+)
+from backtrail.journal.tape import Tape
+from backtrail.model.run import Run
+
+
+def conclude(run: Run, tape: Tape, begin: Begin) -> None:
+    root, exit = run.root, tape.exit
+    outcomes = sorted(tape.all(Outcome), key=lambda outcome: outcome.time)
+    marks = [outcome for outcome in outcomes if outcome.marked]
+    failure = next((outcome for outcome in outcomes if not outcome.passed and not outcome.marked), None)
+    root.input, root.output = {"command": begin.command}, run.stdout
+    root.error = next((uncaught.error for uncaught in tape.all(Uncaught)), None)
+    run.tested = bool(outcomes or begin.expect)
+    if exit:
+        run.exit_code, root.end = exit.code, exit.time
+        root.status = "error" if exit.code else "ok"
+
+    if marks:
+        run.status = "ok" if marks[-1].passed else "failed"
+        run.reason = None if marks[-1].passed else marks[-1].reason or "was marked as failed"
+    elif exit is None and (tape.live or tape.begin is None or any("be written" in each for each in tape.damage)):
+        run.status = "running" if tape.live else "unknown"
+    elif exit is None or exit.code < 0:
+        run.status, run.reason = "crashed", f"was killed by {_signal_name(-exit.code)}" if exit else "never ended"
+    elif exit.code:
+        run.status, run.reason = (
+            "failed",
+            f"raised {root.error}"
+            if root.error
+            else "gave a server error"
+            if begin.serves
+            else f"exited with status {exit.code}",
+        )
+    elif failure:
+        run.status, run.reason = "failed", "gave a failed outcome" + (f": {failure.reason}" if failure.reason else "")
+    elif begin.expect and begin.expect not in run.stdout:
+        run.status, run.reason = ("unknown", None) if tape.damage else ("failed", f"did not print '{begin.expect}'")
+    else:
+        run.status = "ok"
+
+
+def _signal_name(number: int) -> str:
+    return next((each.name for each in signal.Signals if each == number), f"signal {number}")

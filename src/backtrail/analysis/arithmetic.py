@@ -28,6 +28,8 @@ def _one_step(figures: list[float]) -> Iterator[float]:
         yield from (a, a * 100, a / 100)
     for a, b in permutations(figures, 2):
         yield from (a + b, a - b, a * b, a * b / 100, a * (1 + b / 100), a * (1 - b / 100), a / b if b else a)
+        if 0 < b < 1:
+            yield from (a * (1 + b), a * (1 - b))
 
 
 def _two_steps(figures: list[float]) -> Iterator[float]:

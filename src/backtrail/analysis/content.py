@@ -26,6 +26,11 @@ class Content:
         self.asked = {step: reader.read(question) for step, question in self.question.items()}
         self.answered = {step: reader.read(answer(step)) for step in self.steps}
 
+    def earlier_turns(self, step: Step) -> Iterator[Step]:
+        """Latest first."""
+        while step in self.previous:
+            yield (step := self.previous[step])
+
     def _news(self, step: Step) -> Value:
         messages = step.messages
         opening = step.system_prompt, next((each.content for each in messages if each.role != "system"), "")

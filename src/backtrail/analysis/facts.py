@@ -133,7 +133,7 @@ class FactReader:
                 if token[0][0].isupper():
                     facts.capitalised.add(word)
                     before = text[max(token.start() - 2, 0) : token.start()]
-                    if before[1:] == " " and (before[0].isalnum() or before[0] == ","):
+                    if before[1:] == " " and before[0].isalnum():
                         facts.names.add(word)
         if count - len(facts.names) <= LONGEST_LABEL:
             facts.firm |= facts.all

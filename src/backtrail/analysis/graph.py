@@ -156,7 +156,11 @@ class Graph:
                 continue
             # A model that picks one of the labels in its prompt has decided something.
             is_choice = step.kind == "llm" and fact in answered.firm and type(fact) is str and fact.isalpha()
-            if fact not in sources or (is_choice and sources[fact] is None):
+            earlier = self.stated[fact][1] if fact in self.stated and step.kind == "tool" else None
+            if earlier and (earlier.name, earlier.input) == (step.name, step.input):  # the same call, made again
+                self.stated[fact] = step, earlier
+                sources.setdefault(fact, earlier)
+            elif fact not in sources or (is_choice and sources[fact] is None):
                 introduced.add(fact)
                 self.stated[fact] = step, step
             elif not is_scope:

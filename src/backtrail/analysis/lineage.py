@@ -115,11 +115,7 @@ def _weigh(graph: Graph, step: Step, facts: set[Fact], weight: float, symptom: S
     facts = {fact for fact in facts if answered[step].weight(fact) == top}
     facts = facts & symptom.facts.all or facts
     said = quoted(answer(step), facts, graph.content.reader)
-    role = (
-        f"It is the first to say {said}"
-        if facts & symptom.facts.all
-        else f"It supplied {said} to the steps that follow"
-    )
+    role = f"It brought in {said}" if facts & symptom.facts.all else f"It supplied {said} to the steps that follow"
     inputs = _inputs(graph, step)
     hard = [fact for fact in facts if answered[step].weight(fact) >= 0.9 and not is_random(fact) and not is_flag(fact)]
     if step.kind == "llm" and hard and not all(follows(fact, inputs) for fact in in_order(hard)[:5]):

@@ -26,7 +26,7 @@ def quoted(value: Value, facts: set[Fact], reader: FactReader, most: int = 3) ->
     parts: dict[str, None] = {}
     for key, leaf in leaves(value):
         if found := reader.read({key: leaf}).all & facts:
-            if not isinstance(leaf, str) or len(leaf) <= WHOLE:
+            if not isinstance(leaf, str) or (len(leaf) <= WHOLE and (key not in PROSE_FIELDS or " " not in leaf)):
                 parts[brief(leaf) if key in PROSE_FIELDS else f"{key}: {brief(leaf)}"] = None
             else:
                 parts |= dict.fromkeys(_within(leaf[:LONGEST_TEXT], found, most))

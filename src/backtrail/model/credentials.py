@@ -21,19 +21,8 @@ _VARIABLE = re.compile(
 SHAPE_PREFIXES = (
     *(b"sk-", b"sk_live_", b"sk_test_", b"rk_live_", b"gsk_", b"xai-", b"pplx-", b"tvly-", b"lsv2_", b"hf_"),
     *(b"AKIA", b"ASIA", b"AIza", b"ghp_", b"gho_", b"ghs_", b"github_pat_", b"glpat-", b"xox", b"eyJ"),
-    *(
-        b"-----BEGIN",
-        b"Bearer ",
-        b"://",
-        b"?key=",
-        b"&key=",
-        b"sig=",
-        b"ignature=",
-        b"appid=",
-        b"/bot",
-        b"/services/T",
-        b"/webhooks/",
-    ),
+    *(b"-----BEGIN", b"Bearer ", b"://", b"?key=", b"&key=", b"sig=", b"ignature=", b"appid="),
+    *(b"/bot", b"/services/T", b"/webhooks/"),
 )
 SHAPES = re.compile(
     rb"""(?: (?<![A-Za-z0-9]) | (?<=\\[nrt]) ) (?P<key>

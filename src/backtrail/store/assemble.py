@@ -1,17 +1,6 @@
 """Build a Run from a run's records."""
 
-from backtrail.journal.records import (
-    ROOT,
-    Begin,
-    Context,
-    Log,
-    Note,
-    Offer,
-    Process,
-    Tag,
-    Text,
-    Violation,
-)
+from backtrail.journal.records import ROOT, Begin, Context, Log, Note, Offer, Process, Tag, Text, Violation
 from backtrail.journal.tape import Tape
 from backtrail.model.run import Gap, LogLine, Printed, Run
 from backtrail.model.selector import assign_addresses
@@ -48,14 +37,7 @@ def assemble(tape: Tape) -> Run:
     conclude(run, tape, begin)
     mark_overdue(steps, tape)
     links.link_messages(steps)
-    undeclared = {offer.name for offer in tape.all(Offer)}
-    unseen = undeclared - {step.name for step in steps if step.kind == "tool"}
-    rank_of = {step.id: rank for step, rank in ranks.items()}
-    for tool in links.link_tools(steps, unseen, run.gaps):
-        steps.append(tool)
-        ranks[tool] = rank_of[tool.link or ""]
-        if tool.name in unseen and not tape.entries[int(tool.link or "", 16)].covered:
-            run.gaps.append(Gap("tool", tool.name, tool.id))
+    _add_unseen_tools(run, tape, ranks)
     steps.sort(key=lambda step: ranks[step])
     steps[:] = unnamed_agents.add(steps)
     _inherit_names(steps)
@@ -63,13 +45,27 @@ def assemble(tape: Tape) -> Run:
     assign_addresses(steps)
     steps[1:] = sorted(steps[1:], key=lambda step: step.start)
     memory.link_accesses(steps)
-    for violation in tape.all(Violation):
-        step = run.by_id.get(step_id(violation.step), root)
-        step.violations += (f"{violation.message} ({violation.source})",)
-    for log in sorted(tape.all(Log), key=lambda log: log.time):
-        step = run.by_id.get(step_id(log.step), root)
-        run.logs.append(LogLine(step.id, log.time, log.level, log.logger, log.message, log.source))
+    _attach_remarks(run, tape)
     return run
+
+
+def _add_unseen_tools(run: Run, tape: Tape, ranks: dict[Step, int]) -> None:
+    """Tools that were offered and asked for, but that never ran as a step. A replay could not hold them back."""
+    unseen = {offer.name for offer in tape.all(Offer)} - {step.name for step in run.steps if step.kind == "tool"}
+    rank_of = {step.id: rank for step, rank in ranks.items()}
+    for tool in links.link_tools(run.steps, unseen, run.gaps):
+        run.steps.append(tool)
+        ranks[tool] = rank_of[tool.link or ""]
+        if not tape.entries[int(tool.link or "", 16)].covered:
+            run.gaps.append(Gap("tool", tool.name, tool.id))
+
+
+def _attach_remarks(run: Run, tape: Tape) -> None:
+    for violation in tape.all(Violation):
+        run.by_id.get(step_id(violation.step), run.root).violations += (f"{violation.message} ({violation.source})",)
+    for log in sorted(tape.all(Log), key=lambda log: log.time):
+        step = run.by_id.get(step_id(log.step), run.root)
+        run.logs.append(LogLine(step.id, log.time, log.level, log.logger, log.message, log.source))
 
 
 def _unwrap_agents(steps: list[Step]) -> None:

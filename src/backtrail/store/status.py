@@ -2,11 +2,7 @@
 
 import signal
 
-from backtrail.journal.records import (
-    Begin,
-    Outcome,
-    Uncaught,
-)
+from backtrail.journal.records import Begin, Outcome, Uncaught
 from backtrail.journal.tape import Tape
 from backtrail.model.run import Run
 
@@ -31,14 +27,8 @@ def conclude(run: Run, tape: Tape, begin: Begin) -> None:
     elif exit is None or exit.code < 0:
         run.status, run.reason = "crashed", f"was killed by {_signal_name(-exit.code)}" if exit else "never ended"
     elif exit.code:
-        run.status, run.reason = (
-            "failed",
-            f"raised {root.error}"
-            if root.error
-            else "gave a server error"
-            if begin.serves
-            else f"exited with status {exit.code}",
-        )
+        ending = "gave a server error" if begin.serves else f"exited with status {exit.code}"
+        run.status, run.reason = "failed", f"raised {root.error}" if root.error else ending
     elif failure:
         run.status, run.reason = "failed", "gave a failed outcome" + (f": {failure.reason}" if failure.reason else "")
     elif begin.expect and begin.expect not in run.stdout:

@@ -3,11 +3,7 @@
 from bisect import bisect_left
 from itertools import islice
 
-from backtrail.journal.records import (
-    EFFECT,
-    ROOT,
-    Turn,
-)
+from backtrail.journal.records import EFFECT, ROOT, Turn
 from backtrail.journal.tape import Entry, Tape
 from backtrail.model.step import Attempt, MemoryAccess, Step
 from backtrail.model.values import Value, readable

@@ -29,6 +29,7 @@ def align(run: Run, content: Content, other_run: Run, other: Content) -> dict[St
         if same := free.get((ours.role[step], ours.question[step])):
             pair(step, next(iter(same)))
 
+    unshared = set(ours.prompt.values()) ^ set(theirs.prompt.values())
     following = {previous: step for step, previous in other.previous.items()}
     for step in content.steps:
         candidates = free.get(ours.role[step])
@@ -41,8 +42,11 @@ def align(run: Run, content: Content, other_run: Run, other: Content) -> dict[St
                 pair(step, match)
             continue
         alike = [each for each in islice(candidates, WINDOW) if (each in other.previous) == (previous is not None)]
-        # An unnamed agent is known by its prompt, which may have been edited, but not beyond recognition.
-        alike = [each for each in alike if _likeness(ours.prompt[step], theirs.prompt[each]) >= SAME_PROMPT]
+        # An unnamed agent is known by its prompt, which may have been edited, or replaced by one that only this run has.
+        rewritten = [each for each in alike if theirs.prompt[each] in unshared and ours.prompt[step] in unshared]
+        alike = [
+            each for each in alike if _likeness(ours.prompt[step], theirs.prompt[each]) >= SAME_PROMPT
+        ] or rewritten
         if alike:
             pair(
                 step,

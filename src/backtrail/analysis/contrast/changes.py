@@ -235,6 +235,8 @@ def _fate(step: Step) -> str | None:
 
 
 def _gave(step: Step) -> str:
+    if step.reply and step.reply.tool_calls:
+        return f"asked for {_spell(step.reply.tool_calls[0])}"
     return f"{verb(step)} {brief(answer(step))}"
 
 

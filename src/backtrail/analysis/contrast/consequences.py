@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from itertools import islice
 
 from backtrail.analysis.arithmetic import follows
+from backtrail.analysis.content import answer
 from backtrail.analysis.contrast.align import align
 from backtrail.analysis.contrast.changes import LIKELY, POSSIBLE, Change, Comparer
 from backtrail.analysis.facts import Fact, is_identifier, is_random
 from backtrail.analysis.graph import NEVER, Graph
-from backtrail.analysis.wording import in_order
+from backtrail.analysis.wording import brief, in_order
 from backtrail.model.step import COMPARED, EFFECTS, Step
 
 MOST_HANDED = 200
@@ -74,6 +75,11 @@ class Consequences:
         given, withheld = self.from_the_program(step)
         if change.certainty < POSSIBLE or gained & given or lost & withheld:
             return
+        if turn := self._turn_asked_otherwise(step):
+            self.followers.add(step)
+            now, before = (f"went on to say {brief(answer(each))}" for each in (step, other))
+            self.changes.setdefault(turn, Change(certainty=change.certainty, deeds=(now, before)))
+            return
         handed = self._changes_handed_to(step)
         if firm := [each for each in handed if each not in self.pairs or self._is_firm(each, step)]:
             self.followers.add(step)
@@ -82,6 +88,13 @@ class Consequences:
         elif suspects := self._could_explain(step, change, handed):
             self.doubted.add(step)
             self.steering.update(suspects)
+
+    def _turn_asked_otherwise(self, step: Step) -> Step | None:
+        """An earlier turn of the conversation, in which the program gave another figure and nothing showed yet."""
+        for turn in islice(self.graph.content.earlier_turns(step), RECENT):
+            if turn in self.pairs and all(float in map(_kind, side) for side in self.from_the_program(turn)):
+                return turn
+        return None
 
     def _credit_code(self, made: set[Fact], time: int) -> None:
         """The program's own code made these facts by `time`, perhaps out of a result that had changed."""
@@ -162,7 +175,7 @@ class Consequences:
             return []
         if due and not any(fact not in told and follows(fact, told) for fact in in_order(change.gained)[:5]):
             news = {fact for each in handed for fact in self.changes[each].gained}
-            if all(fact in told and fact not in news for fact in due):
+            if change.gained and all(fact in told and fact not in news for fact in due):
                 return []  # it had the right answer in front of it
             if all(follows(fact, told) for fact in due):
                 return [each for each in handed if float not in map(_kind, self.changes[each].gained)]

@@ -121,6 +121,25 @@ def test_a_replay_runs_in_the_recorded_directory_with_the_recorded_settings(proj
     project.replays_exactly(cwd=tmp_path_factory.mktemp("elsewhere"), env={"BACKTRAIL_DIR": str(project.store)})
 
 
+def test_a_signal_that_stopped_the_program_comes_again_at_the_same_point(project):
+    source = """
+        import signal
+        stop = []
+        signal.signal(signal.SIGTERM, lambda *_: stop.append(1))
+        while not stop:
+            backtrail.tool("poll")(lambda: time.sleep(0.5))()
+            print("polled", flush=True)
+        print(ask("Goodbye"))
+    """
+    project.write(asking(source))
+    with project.start("run", "--", sys.executable, "app.py") as launcher:
+        launcher.stdout.readline()
+        time.sleep(0.2)
+        launcher.terminate()
+        launcher.stdout.read()
+    assert project.replays_exactly().stdout.endswith("polled\nYou said Goodbye\n")
+
+
 def test_a_killed_run_reads_crashed_and_shows_the_call_in_flight(project, provider):
     provider.script = lambda request: Reply("Hi", delay=30 * ("Second" in request.user))
     project.write("import os\nprint(os.getpid(), flush=True)\n" + TWO_QUESTIONS)

@@ -42,6 +42,17 @@ def test_a_key_in_the_path_of_a_url_is_not_stored(project):
     assert b"al3rt" not in project.stored_bytes()
 
 
+def test_a_credential_in_memory_or_in_a_command_is_not_stored(project):
+    project.record("""
+        import backtrail, subprocess
+        backtrail.memory.write("db_password", "mem0ry-value")
+        subprocess.run(["true", "-u", "bob:l0gin-value"])
+        subprocess.run("DB_PASSWORD=var1able-value true -u ada:she11-value", shell=True)
+    """)
+    assert b"-value" not in project.stored_bytes()
+    assert len(project.replays_exactly().select("step:true")) == 2
+
+
 @pytest.mark.parametrize(
     "text",
     ['{"max_tokens": 100}', "The secret ingredient is love.", "a task-list of risk-free steps", '{"token": "the"}'],

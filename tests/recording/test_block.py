@@ -36,6 +36,20 @@ def test_a_block_inside_a_recorded_program_is_a_phase_of_it(project):
     assert len(project.json("ls")) == 1
 
 
+def test_work_that_outlives_its_block_is_still_kept(project):
+    source = """
+        import threading
+        ended = threading.Event()
+        with backtrail.record():
+            threading.Thread(target=lambda: ended.wait() and ask("Late")).start()
+        ended.set()
+    """
+    project.write(asking(source))
+    project.python("app.py")
+    assert project.load().step("llm").reply.content == "You said Late"
+    project.replays_exactly()
+
+
 def test_an_error_passes_through_and_fails_the_run(project):
     project.write("import backtrail\nwith backtrail.record():\n    {}['rate']")
     assert project.python("app.py").stderr.endswith("KeyError: 'rate'\n")

@@ -48,8 +48,8 @@ def verdict(result: Replay) -> Iterator[str]:
     where = f" at {inline(result.address)}" if result.address else ""
     step = next((step for step in recording.steps if step.address == result.address), None)
     if result.verdict == "exact":
-        calls = sum(step.is_effect for step in recording.steps)
-        yield f"Replay {status('exact')}: {counted(calls, 'call')} answered from run {recording.label}, in order."
+        calls = counted(result.answered, "call")
+        yield f"Replay {status('exact')}: {calls} answered from run {recording.label}, in order."
     elif result.verdict == "not_replayable":
         yield f"Run {recording.label} is {status('not_replayable', 'not replayable')}{where}: {reason}."
     else:

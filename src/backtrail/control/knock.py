@@ -24,6 +24,8 @@ PATIENCE = 5.0  # seconds, after a request was answered without the middleware, 
 
 
 def send_when_listening(plan: Plan, rerun: Writer) -> None:
+    ports: list[int] = []
+
     def stop(reason: str) -> None:
         rerun.append(Stop(now(), "not_replayable", reason))
         halt(at_once=True)
@@ -43,7 +45,10 @@ def send_when_listening(plan: Plan, rerun: Writer) -> None:
         if listener.type != socket.SOCK_STREAM:
             return original(listener, address)  # type: ignore[no-any-return]
         if listener.family == socket.AF_UNIX:
-            stop("the service listens on a Unix socket")
+            if not ports:
+                stop("the service listens on a Unix socket")
+            raise PermissionError("a replay opens no Unix socket")  # such as gunicorn's, for its control
+        ports.append(listener.fileno())
         original(listener, ("::1" if listener.family == socket.AF_INET6 else "127.0.0.1", 0))
         start_new_thread(knock, (socket.socket(fileno=os.dup(listener.fileno())),))
         return None

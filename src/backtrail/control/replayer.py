@@ -1,10 +1,12 @@
 """Answer a program's calls from its recording, and stop it where it leaves that recording."""
 
+import os
 import sys
-from _thread import RLock
+from _thread import RLock, start_new_thread
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from time import sleep
 from types import SimpleNamespace
 from typing import Any, Literal, NoReturn
 
@@ -16,7 +18,7 @@ from backtrail.control.matcher import Matcher
 from backtrail.control.plan import Plan
 from backtrail.control.schedule import NEVER_ANSWERED, Moment, Schedule, Timetable, inside
 from backtrail.journal.folder import RunFolder
-from backtrail.journal.records import Piece, Reading, Start, Stop, Text, Turn
+from backtrail.journal.records import SIGNAL, Piece, Reading, Start, Stop, Text, Turn
 from backtrail.journal.tape import Entry, Tape
 from backtrail.model.failure import revive_error
 from backtrail.model.revive import Unrevivable, revive
@@ -55,6 +57,8 @@ class Replayer:
         self._gate.retire()
         self._schedule = Schedule(self._timetable, process)
         self._gate = Gate(self._schedule.moments, self._plan.speed, self._came_late)
+        if signals := [moment for (_, label, _), moment in self._schedule.turns.items() if label == SIGNAL]:
+            start_new_thread(_send_signals, (self._gate, signals))
 
     def before(self, call: Call, start: Start) -> Script | None:
         is_checked = start.is_checked
@@ -230,6 +234,16 @@ class _PastTurn:
 
     def happen(self) -> None:
         self._gate.happen(self._moment)
+
+
+def _send_signals(gate: Gate, moments: list[Moment]) -> None:
+    for moment in moments:
+        assert isinstance(moment.record, Turn)
+        gate.wait(moment).block()
+        sleep(0.1 if moment.index else 2)  # for the program to get to where it waited, and to set its handlers
+        os.kill(os.getpid(), moment.record.value)
+        sleep(0.01)
+        gate.happen(moment)
 
 
 def _print(data: bytes) -> None:

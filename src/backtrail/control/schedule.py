@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from backtrail.journal.records import Piece, Text, Turn
+from backtrail.journal.records import SIGNAL, Piece, Text, Turn
 from backtrail.journal.tape import Entry, Tape
 from backtrail.runtime.hooks.tasks import SLEEP
-from backtrail.runtime.lanes import LANE_END
+from backtrail.runtime.lanes import LANE_END, lane_key
 
 NEVER_ANSWERED = ("cancelled", "abandoned", "unfinished")
 
@@ -41,7 +41,7 @@ class Timetable:
             if not entry.covered:
                 self.entries[entry.process].append(entry)
         for process, turn in tape.by_process(Turn):
-            self.turns[process].append(turn)
+            self.turns[lane_key("process", 1) if turn.label == SIGNAL else process].append(turn)
 
 
 class Schedule:

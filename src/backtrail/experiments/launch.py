@@ -8,17 +8,19 @@ import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from itertools import count
 from typing import Any, NamedTuple
 
 from backtrail.experiments.provenance import describe
 from backtrail.journal.folder import RUN_JOURNAL, RunFolder, store_directory
-from backtrail.journal.records import ROOT, Exit, Note
+from backtrail.journal.records import ROOT, SIGNAL, Exit, Note, Turn
 from backtrail.journal.writer import Writer, warn
 from backtrail.model.errors import BacktrailError
 from backtrail.runtime.clock import now
 from backtrail.runtime.invitation import PYTHON, Invitation, blocking_option
 
-STRAGGLERS = 10.0  # seconds for a rerun's other processes to end, once its command has
+# Seconds, once a rerun's command has ended, for its other processes to join, and to end.
+STARTING, STRAGGLERS = 3.0, 30.0
 
 
 class Launched(NamedTuple):
@@ -52,7 +54,7 @@ def record_command(
         folder, writer = RunFolder.create(store_directory(), begin)
     except OSError as error:
         warn(f"nothing is recorded: {error}. Set BACKTRAIL_DIR to a folder that can be written. The program runs on.")
-        return Launched(None, _wait(command, env=environment, stdout=stdout))
+        return Launched(None, _wait(command, Writer(None), env=environment, stdout=stdout))
     environment = {**environment, "PYTHONHASHSEED": begin.hash_seed, "BACKTRAIL_OUTSIDERS": "" if is_python else "*"}
     return Launched(folder.id, execute(folder, writer, command, environment, stdout=stdout))
 
@@ -77,7 +79,7 @@ def execute(
     try:
         try:
             environment = Invitation(folder.path, plan).added_to(environment)
-            code = _wait(command, rerun=folder if plan else None, env=environment, **options)
+            code = _wait(command, writer, folder if plan else None, env=environment, **options)
         except BacktrailError:
             folder.remove()
             raise
@@ -95,26 +97,35 @@ def execute(
     return code
 
 
-def _wait(command: Sequence[str], rerun: RunFolder | None = None, **options: Any) -> int:
+def _wait(command: Sequence[str], writer: Writer, rerun: RunFolder | None = None, **options: Any) -> int:
     """A rerun has a process group of its own, so that any of its processes can stop it, and none outlives it."""
     try:
         program = subprocess.Popen(command, close_fds=False, process_group=0 if rerun else None, **options)
     except OSError as error:
         raise BacktrailError(f"'{command[0]}' could not be started: {error.strerror}.") from error
-    with _signals_passed_to(program, is_apart=bool(rerun)):
+    with _signals_passed_to(program, writer, is_apart=bool(rerun)):
         code = program.wait()
-    if rerun:
-        deadline = time.monotonic() + STRAGGLERS
-        while rerun.is_live(besides=RUN_JOURNAL) and time.monotonic() < deadline:
-            time.sleep(0.01)
-        with suppress(OSError):
-            os.killpg(program.pid, signal.SIGKILL)
+    if rerun and code != -signal.SIGKILL:  # or else it has ended its own group
+        _end_group(program.pid, rerun)
     return code
 
 
+def _end_group(group: int, rerun: RunFolder) -> None:
+    """A replay is quick, so a parent may end before its child has even joined."""
+    ended = time.monotonic()
+    with suppress(OSError):  # none is left
+        while (waited := time.monotonic() - ended) < STARTING or (waited < STRAGGLERS and rerun.is_live(RUN_JOURNAL)):
+            os.killpg(group, 0)
+            time.sleep(0.01)
+        os.killpg(group, signal.SIGKILL)
+
+
 @contextmanager
-def _signals_passed_to(program: "subprocess.Popen[bytes]", *, is_apart: bool) -> Iterator[None]:
+def _signals_passed_to(program: "subprocess.Popen[bytes]", writer: Writer, *, is_apart: bool) -> Iterator[None]:
+    received = count(1)
+
     def forward(number: int, _frame: object) -> None:
+        writer.append(Turn(ROOT, SIGNAL, next(received), now(), now(), number))
         if is_apart:
             with suppress(OSError):
                 os.killpg(program.pid, number)

@@ -28,6 +28,7 @@ class Replay:
     reason: str | None = None
     address: str | None = None  # the step that the reason is about
     diff: str = ""
+    answered: int = 0
     live_calls: int = 0
     was_refused: bool = False  # whether the rerun stopped at a changed call, which `live` would have let through
 
@@ -51,8 +52,12 @@ def judge(tape: Tape, recording: Run, again: Tape) -> Replay:
     rerun = assemble(again)
     stops = sorted(again.all(Stop), key=lambda stop: (stop.verdict == "reordered", stop.time))
     repeated = {entry.start.origin for entry in again.entries.values()}
-    unused = next((id for id, entry in tape.entries.items() if _is_checked(entry) and id not in repeated), None)
+    unused = next((id for id, entry in tape.entries.items() if id not in repeated and _is_due(entry, tape)), None)
     replay = Replay(recording, rerun, "diverged", live_calls=sum(map(_went_live, again.entries.values())))
+    replay.answered = sum(
+        entry.start.is_effect and not (entry.covered or entry.got_no_message) and id in repeated
+        for id, entry in tape.entries.items()
+    )
     replay.live_calls += sum(gap.topic == "tool" for gap in rerun.gaps)
 
     # A consumer that is stopped while it waits for its next message has done all that it was going to.
@@ -82,6 +87,13 @@ def judge(tape: Tape, recording: Run, again: Tape) -> Replay:
         replay.verdict, replay.reason = "not_replayable", f"the recording is not whole: {tape.damage[0]}"
     elif replay.verdict == "diverged" and recording.status == "crashed" and ran_past_the_end:
         replay.verdict, replay.reason = "not_replayable", f"the recording ends here, as the run {recording.reason}"
+    elif (
+        replay.verdict == "diverged"
+        and ran_past_the_end
+        and recording.is_request
+        and recording.steps[1].status == "abandoned"
+    ):
+        replay.verdict, replay.reason = "not_replayable", "the recording ends here, as the client went away"
     return replay
 
 
@@ -122,8 +134,11 @@ def _step(run: Run, id: int | None) -> Step | None:
     return run.by_id.get(wanted) or next(attempted, None)
 
 
-def _is_checked(entry: Entry) -> bool:
-    return not entry.covered and entry.start.is_checked and not entry.got_no_message
+def _is_due(entry: Entry, tape: Tape) -> bool:
+    """Not a call that gave the program nothing, nor one that came after its end."""
+    came_to_nothing = entry.got_no_message or (entry.end and entry.end.status == "cancelled" and not entry.pieces)
+    is_late = tape.exit and tape.exit.code >= 0 and entry.start.time > tape.exit.time
+    return entry.start.is_checked and not (entry.covered or came_to_nothing or is_late)
 
 
 def _went_live(entry: Entry) -> bool:

@@ -9,6 +9,7 @@ from backtrail.model.step import COMPARED, EFFECTS, Status
 from backtrail.model.values import Value
 
 ROOT = 0  # the id of the run's own step
+SIGNAL = "signal"  # the label of a turn in which the program was sent one
 EFFECT = "effect"  # in a step's details: it is answered from the recording, though others of its kind execute
 
 

@@ -98,7 +98,7 @@ class Tape:
         begin.is_block = begin.serves = True
         part._records[Begin], part._records[Exit], part.live = [(ROOT, begin)], [], self.live and end is None
         if end:
-            failed = end.status != "ok" or (end.output["status"] or 0) >= 500
+            failed = not end.output or (end.output["status"] or 0) >= 500
             part._records[Exit].append((ROOT, Exit(end.time, int(failed))))
         part._arrange()
         return part

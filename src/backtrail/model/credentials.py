@@ -22,7 +22,7 @@ SHAPE_PREFIXES = (
     *(b"sk-", b"sk_live_", b"sk_test_", b"rk_live_", b"gsk_", b"xai-", b"pplx-", b"tvly-", b"lsv2_", b"hf_"),
     *(b"AKIA", b"ASIA", b"AIza", b"ghp_", b"gho_", b"ghs_", b"github_pat_", b"glpat-", b"xox", b"eyJ"),
     *(b"-----BEGIN", b"Bearer ", b"://", b"?key=", b"&key=", b"sig=", b"ignature=", b"appid="),
-    *(b"/bot", b"/services/T", b"/webhooks/"),
+    *(b" -u ", b"/bot", b"/services/T", b"/webhooks/"),
 )
 SHAPES = re.compile(
     rb"""(?: (?<![A-Za-z0-9]) | (?<=\\[nrt]) ) (?P<key>
@@ -33,6 +33,7 @@ SHAPES = re.compile(
       | -----BEGIN [A-Z\ ]* PRIVATE\ KEY----- (?: [\w\s+/=:,] | \\+[nr/] | -(?!-) )* (?: -----END [A-Z\ ]+ ----- )? )
     | Bearer\  (?P<bearer> (?= [\w.~+/-]* [\d_.-] \w | \w{20} ) [\w.~+/-]{8,} =* )
     | (?: /services/T \w+ / B \w+ | /webhooks/ \d+ ) / (?P<webhook> [\w-]{16,} )
+    | \ -u\  ["']? [^\s:]{1,256} : (?P<login> [^\s"'\\\[]{1,256} )
     | /bot (?P<telegram> \d{6,} : [\w-]{20,} )
     | :// [^\s:/@"'\\]{0,256} : (?P<password> [^\s/@"'\\\[]{1,256} ) @
     | (?: [?&]key | (?<=[?&])appid | (?<=[?&])sig | (?<=[?&-][Ss])ignature ) = (?P<query> [\w.~%+/-]{8,} )

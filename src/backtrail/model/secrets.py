@@ -66,6 +66,9 @@ class Secrets:
             name, equals, value = word.partition("=")
             if equals and credentials.is_credential_variable(name.replace("-", "_"), value):
                 masked.append(f"{name}={self.hide(value)}")
+            elif before in ("-u", "--user") and ":" in word:
+                user, _, password = word.partition(":")
+                masked.append(f"{user}:{self.hide(password)}")
             elif before.startswith("--") and "=" not in before and not word.startswith("-"):
                 masked.append(self.mask_field(before, word))
             else:

@@ -37,6 +37,7 @@ class ASGIMiddleware:
         async def watch(message: Message) -> None:
             served.status = message.get("status", served.status)
             served.add_to_body(message.get("body", b""))
+            served.is_complete |= message["type"] != "http.response.start" and not message.get("more_body")
             await send(message)
 
         try:

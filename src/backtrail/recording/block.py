@@ -74,7 +74,7 @@ class Recording:
         if self._ends_rerun:
             partial.end_rerun(session.writer, _exit_code(error))
         session.write(Exit(now(), _exit_code(error)))
-        session.writer.close()
+        session.close()
 
 
 def record(name: str | None = None, *, expect: str | None = None) -> Recording:

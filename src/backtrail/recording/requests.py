@@ -34,6 +34,7 @@ class Served:
 
     def __init__(self, service: Service, method: str, target: str, headers: list[tuple[str, str]], body: bytes | None):
         self.status: int | None = None
+        self.is_complete = False  # or else the client went away
         self._body = bytearray()
         self._folder: RunFolder | None = None
         self._began_the_run = self._ends_rerun = False
@@ -90,7 +91,8 @@ class Served:
         if error:
             call.fail(error)
         else:
-            call.finish({"status": self.status, "body": readable(bytes(self._body))})
+            response = session.inputs.take({"status": self.status, "body": readable(bytes(self._body))})
+            call.end("ok" if self.is_complete else "abandoned", response)
         if not self._is_own_session:
             return
         session.flush()
@@ -99,7 +101,7 @@ class Served:
             partial.end_rerun(session.writer, code)
         if self._began_the_run:
             session.write(Exit(now(), code))
-        session.writer.close()
+        session.close()
 
 
 _CONTEXT = ("traceparent", "tracestate")

@@ -47,6 +47,7 @@ class _Response:
             with _inside(self._served):
                 chunk = next(chunks, None)
             if chunk is None:
+                self._served.is_complete = True
                 return
             self._served.add_to_body(chunk)
             yield chunk

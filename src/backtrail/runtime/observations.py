@@ -30,16 +30,18 @@ class Memory:
         return self._access("write", key, value, version)
 
     def _access(self, access: str, key: object, value: T, version: object) -> T:
-        if current():
+        if place := current():
+            kept = place.session.inputs.take({str(key): value})  # under its key, which may name a credential
+            kept = next(iter(kept.values())) if type(kept) is dict else value
             details = {"access": access, "version": None if version is None else str(version)}
-            moment("memory", str(key), {access: value}, value, details)
+            moment("memory", str(key), {access: kept}, kept, details)
         return value
 
 
 memory = Memory()
 
 
-def decision(choice: T, *, alternatives: Iterable[Any] = (), reason: str | None = None, name: str = "decision") -> T:
+def decision(choice: T, alternatives: Iterable[Any] = (), reason: str | None = None, name: str = "decision") -> T:
     """Record a choice, what else could have been chosen, and why. It returns the choice."""
     if current():
         moment("decision", name, {"alternatives": list(alternatives), "reason": reason}, choice)

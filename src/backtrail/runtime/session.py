@@ -6,10 +6,12 @@ import os
 import sys
 from _thread import RLock
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import count
 from typing import Any
 
 from backtrail.journal import records
+from backtrail.journal.folder import RunFolder
 from backtrail.journal.writer import Writer
 from backtrail.model.secrets import secrets
 from backtrail.model.snapshot import Camera
@@ -51,7 +53,7 @@ class Session:
     def continue_in(self, writer: Writer) -> None:
         """Start on a file. A forked child does this too, and leaves its parent's unfinished business alone."""
         self.writer = writer
-        self.write = writer.append
+        self.write: Callable[[records.Record], None] = writer.append
         # Not from `random`, whose sequence belongs to the program.
         self.ids = count(int.from_bytes(os.urandom(8)) >> 2 | 1 << 61)
         self.open_streams.clear()
@@ -114,6 +116,19 @@ class Session:
             # Written last, by when any that the program used as a credential is known for one.
             self.write(records.Context(variables=self.inputs.take(variables)))
             self.variables.clear()
+
+    def close(self) -> None:
+        """A task or a thread may outlive its block or request. What it does is still kept, a record at a time."""
+        self.write = self._write_late
+        self.writer.close()
+
+    def _write_late(self, record: records.Record) -> None:
+        if self.invitation and (path := self.writer.path) and os.path.exists(path):
+            with suppress(OSError):
+                writer = Writer(path)
+                writer.append(record)
+                writer.close()
+                RunFolder.at(self.invitation.folder).flag_for_index()
 
     def _flush_line(self) -> None:
         line, self._line = self._line, b""

@@ -1,6 +1,6 @@
 from dataclasses import dataclass
 
-from pydantic_ai import Agent, ModelRetry, RunContext
+from pydantic_ai import Agent, FunctionToolset, ModelRetry, RunContext, Tool
 from shop import order, stock
 
 
@@ -9,7 +9,8 @@ class Basket:
     note: str = ""
 
 
-expert = Agent("openai:gpt-4o", instructions="expert", tools=[stock])
+toolset = FunctionToolset([Tool(stock, name="count")]).renamed({"stock": "count"})
+expert = Agent("openai:gpt-4o", instructions="expert", toolsets=[toolset])
 desk = Agent("openai:gpt-4o", instructions="desk", deps_type=Basket)
 
 

@@ -11,6 +11,7 @@ PROGRAM = asking("""
             report = lambda error, message: print(error, message.offset())
             producer.produce("jobs", text, key="k", headers={"user": "ada"}, on_delivery=report)
         print(producer.flush())
+        assert producer.list_topics(timeout=9).topics["jobs"].partitions
     else:
         consumer = Consumer(servers | {"group.id": "solvers", "auto.offset.reset": "earliest"})
         consumer.subscribe(["jobs"])

@@ -42,7 +42,7 @@ def align(run: Run, content: Content, other_run: Run, other: Content) -> dict[St
                 pair(step, match)
             continue
         alike = [each for each in islice(candidates, WINDOW) if (each in other.previous) == (previous is not None)]
-        # An unnamed agent is known by its prompt, which may have been edited, or replaced by one that only this run has.
+        # An unnamed agent is known by its prompt, which may have been edited or rewritten.
         rewritten = [each for each in alike if theirs.prompt[each] in unshared and ours.prompt[step] in unshared]
         alike = [
             each for each in alike if _likeness(ours.prompt[step], theirs.prompt[each]) >= SAME_PROMPT

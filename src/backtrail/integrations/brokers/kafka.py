@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from itertools import count
 from typing import Any
 
@@ -19,6 +20,7 @@ BROKER = "kafka"
 _PRODUCE = ("topic", "value", "key", "partition", "callback", "on_delivery", "timestamp", "headers")
 # Calls that need a broker, besides those that move messages.
 _ASK_THE_BROKER = """commit committed store_offsets position seek assignment get_watermark_offsets offsets_for_times
+list_topics cluster_id
 init_transactions begin_transaction commit_transaction abort_transaction send_offsets_to_transaction produce_batch"""
 
 
@@ -27,6 +29,9 @@ def install(kafka: Any) -> None:
     register_codec(
         kafka.TopicPartition, lambda at: [at.topic, at.partition, at.offset], lambda at: kafka.TopicPartition(*at)
     )
+    for part in ("Cluster", "Broker", "Topic", "Partition"):
+        name = f"confluent_kafka.admin._metadata:{part}Metadata"
+        register_codec(name, vars, partial(_metadata, f"{part}Metadata"))
     register_codec(kafka.Message, _stored, partial(_rebuilt, kafka))
     for name, mixin in (("Producer", _Producer), ("Consumer", _Consumer), ("_AdminClientImpl", _Admin)):
         base = getattr(kafka, name)
@@ -35,6 +40,11 @@ def install(kafka: Any) -> None:
         }
         members = {key: value for key, value in vars(mixin).items() if callable(value)}
         replace(kafka, name, type(name, (base,), asking | members | {"_native": base, "__module__": base.__module__}))
+
+
+def _metadata(name: str, fields: dict[str, Any]) -> Any:
+    vars(made := getattr(import_module("confluent_kafka.admin"), name)()).update(fields)
+    return made
 
 
 def _start(client: Any, *args: Any, **settings: Any) -> None:

@@ -14,7 +14,8 @@ from backtrail.runtime.tracing import DECLARED_TOOLS
 
 def install(module: Any) -> None:
     CONTROL_FLOW.update(("CallDeferred", "ApprovalRequired"))
-    toolset = sys.modules["pydantic_ai.toolsets.function"].FunctionToolset
+    # Every tool is reached through one of these, under the name that the model is told.
+    toolset = sys.modules["pydantic_ai.toolsets.combined"].CombinedToolset
     step = as_step(toolset.call_tool, _open_tool)
 
     @patch(toolset, "call_tool")
@@ -43,8 +44,13 @@ def install(module: Any) -> None:
         return _as_agent(original(agent, *args, **kwargs), agent, args[0] if args else kwargs.get("user_prompt"))
 
 
-def _open_tool(toolset: Any, name: str, arguments: Any, _context: Any, _tool: Any) -> Call | None:
-    return open_tool(name, arguments, getattr(toolset.tools.get(name), "function", None))
+def _open_tool(_toolset: Any, name: str, arguments: Any, _context: Any, tool: Any) -> Call | None:
+    if (place := current()) and place.kind == "tool":  # one toolset inside another
+        return None
+    while hasattr(tool, "source_tool"):
+        tool = tool.source_tool
+    schema = getattr(getattr(tool, "call_func", None), "__self__", None)
+    return open_tool(name, arguments, getattr(schema, "function", None))
 
 
 @asynccontextmanager

@@ -72,7 +72,7 @@ def follow_system(module: Any) -> None:
 
 
 def _open(place: Place, words: list[str]) -> Call:
-    name = os.path.basename((" ".join(words[:1]).split() or ["sh"])[0])
+    name = os.path.basename(next((word for word in " ".join(words[:1]).split() if "=" not in word), "sh"))
     command = place.session.inputs.take({"command": secrets.mask_command(words)})
     return Call(place, "step", secrets.mask_text(name), command, source_line(), {EFFECT: "process"})
 

@@ -165,3 +165,11 @@ print(client.models.embed_content(model="gemini-embedding-001", contents="Nails"
     ] * 3
     assert run.step("llm#1").cost == pytest.approx(0.00002)
     project.replays_exactly()
+
+
+def test_ollamas_generate_is_read(project, provider):
+    provider.script = lambda request: as_json({"response": "Hello.", "done": True, "eval_count": 2})
+    run = project.record(TOOL + "import ollama\nprint(ollama.Client(URL).generate('llama3.2', 'Hi', system='Greet.'))")
+    step = run.step("llm")
+    assert [message.content for message in (*step.messages, step.reply)] == ["Greet.", "Hi", "Hello."]
+    project.replays_exactly()

@@ -16,14 +16,13 @@ def ids() -> dict[str, str | None]:
     place = current()
     if place is None:
         return {}
-    around = list(place.outward())
-    parent = next((each.step for each in around if each.step != place.step), None)
+    parent = next((each.step for each in place.outward() if each.step != place.step), None)
     return {
         "run_id": place.session.run_id,
         "trace_id": place.session.trace.id,
         "span_id": f"{place.step:016x}",
         "parent_id": None if parent is None else f"{parent:016x}",
-        "agent": next((each.name for each in around if each.kind == "agent"), None),
+        "agent": place.agent,
     }
 
 

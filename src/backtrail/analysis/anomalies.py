@@ -149,10 +149,10 @@ def _outliers(graph: Graph) -> Iterator[Evidence]:
             for key, fact in graph.content.answered[step].fields:
                 columns[step.name, key][step] = fact
     for (_, key), column in columns.items():
-        figures = sorted(abs(value) for value in column.values() if isinstance(value, float))
-        counts = Counter(column.values())
         if len(column) < MANY:
             continue
+        figures = sorted(abs(value) for value in column.values() if isinstance(value, float))
+        counts = Counter(column.values())
         for step, value in column.items():
             is_far = len(figures) == len(column) and abs(value) == figures[-1] > 4 * figures[-2] > 0
             if is_far or (len(counts) == 2 and counts[value] == 1):

@@ -174,7 +174,7 @@ def _figure(number: Value) -> Fact:
     digits = str(number)
     if len(digits) <= 15 and digits != "nan":
         return float(number)
-    if digits == "nan" or (len(digits) > 15 and digits.lstrip("-").isdigit()):
+    if digits == "nan" or digits.lstrip("-").isdigit():
         return digits
     return float(f"{float(number):.15g}")
 

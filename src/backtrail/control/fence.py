@@ -1,4 +1,4 @@
-"""While a `record()` block is replayed, keep the rest of the program from acting on the world."""
+"""While a `record()` block or a served request is replayed, keep the rest of the program from acting on the world."""
 
 from collections.abc import Callable
 from typing import Any, NoReturn

@@ -15,6 +15,7 @@ from backtrail.journal.records import Stop
 from backtrail.journal.tape import Tape
 from backtrail.journal.writer import Writer
 from backtrail.model.revive import revive
+from backtrail.model.values import as_bytes
 from backtrail.runtime.clock import now
 from backtrail.runtime.context import at
 from backtrail.runtime.decisions import Halt
@@ -56,7 +57,7 @@ def send_when_listening(plan: Plan, rerun: Writer) -> None:
 
 def _send(plan: Plan, host: str, port: int) -> str:
     request = revive(Tape(RunFolder.at(plan.recording)).entries[plan.request or 0].start.input)
-    body = request["body"].encode() if isinstance(request["body"], str) else request["body"]
+    body = as_bytes(request["body"])
     headers = {name: value for name, value in request["headers"] if name.lower() != "content-length"}
     try:
         connection = HTTPConnection(host, port)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
 from backtrail.analysis.difference import text_difference, value_difference
-from backtrail.journal.records import ROOT, Stop
+from backtrail.journal.records import ROOT, Exit, Stop
 from backtrail.journal.tape import Entry, Tape
 from backtrail.model.run import Run
 from backtrail.model.step import Step
@@ -52,7 +52,8 @@ def judge(tape: Tape, recording: Run, again: Tape) -> Replay:
     rerun = assemble(again)
     stops = sorted(again.all(Stop), key=lambda stop: (stop.verdict == "reordered", stop.time))
     repeated = {entry.start.origin for entry in again.entries.values()}
-    unused = next((id for id, entry in tape.entries.items() if id not in repeated and _is_due(entry, tape)), None)
+    exit = tape.exit
+    unused = next((id for id, entry in tape.entries.items() if id not in repeated and _is_due(entry, exit)), None)
     replay = Replay(recording, rerun, "diverged", live_calls=sum(map(_went_live, again.entries.values())))
     replay.answered = sum(
         entry.start.is_effect and not (entry.covered or entry.got_no_message) and id in repeated
@@ -134,10 +135,10 @@ def _step(run: Run, id: int | None) -> Step | None:
     return run.by_id.get(wanted) or next(attempted, None)
 
 
-def _is_due(entry: Entry, tape: Tape) -> bool:
+def _is_due(entry: Entry, exit: Exit | None) -> bool:
     """Not a call that gave the program nothing, nor one that came after its end."""
     came_to_nothing = entry.got_no_message or (entry.end and entry.end.status == "cancelled" and not entry.pieces)
-    is_late = tape.exit and tape.exit.code >= 0 and entry.start.time > tape.exit.time
+    is_late = exit and exit.code >= 0 and entry.start.time > exit.time
     return entry.start.is_checked and not (entry.covered or came_to_nothing or is_late)
 
 

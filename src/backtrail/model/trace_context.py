@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 _TRACEPARENT = re.compile(r"(?!ff)([0-9a-f]{2})-(?!0{32})([0-9a-f]{32})-(?!0{16})([0-9a-f]{16})-([0-9a-f]{2})(-.*)?")
+HEADERS = ("traceparent", "tracestate")
 SAMPLED, RANDOM = 1, 2
 
 

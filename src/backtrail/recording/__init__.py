@@ -1,1 +1,1 @@
-"""Turn recording on inside a process: for the whole program, or for one block of it."""
+"""Turn recording on inside a process: for the whole program, one block of it, or each request that it serves."""

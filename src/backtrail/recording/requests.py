@@ -38,8 +38,8 @@ class Served:
         self._body = bytearray()
         self._folder: RunFolder | None = None
         self._began_the_run = self._ends_rerun = False
-        values = {wanted: [value for name, value in headers if name.lower() == wanted] for wanted in _CONTEXT}
-        caller = trace_context.parse(*(",".join(values[name]) for name in _CONTEXT))
+        values = ([value for name, value in headers if name.lower() == wanted] for wanted in trace_context.HEADERS)
+        caller = trace_context.parse(*map(",".join, values))
         outer = partial.recorded_place()
         # The program that is being recorded may call its own app directly, as a test client does.
         self._is_own_session = not (outer and (outer.session.past or not caller))
@@ -102,9 +102,6 @@ class Served:
         if self._began_the_run:
             session.write(Exit(now(), code))
         session.close()
-
-
-_CONTEXT = ("traceparent", "tracestate")
 
 
 def _server_command() -> list[str]:

@@ -39,6 +39,11 @@ class Place:
             yield place
             place = place.outer
 
+    @property
+    def agent(self) -> str | None:
+        """The name of the nearest agent around this place."""
+        return next((outer.name for outer in self.outward() if outer.kind == "agent"), None)
+
 
 PLACE: ContextVar[Place | None] = ContextVar("backtrail")
 JOBS: dict[int, Lane] = {}  # the lane that each thread is working on

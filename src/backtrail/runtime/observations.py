@@ -14,8 +14,7 @@ T = TypeVar("T")
 def state(value: Any = None, /, **fields: Any) -> None:
     """Take a snapshot of the current agent's state: one value, or named fields."""
     if place := current():
-        owner = next((outer.name for outer in place.outward() if outer.kind == "agent"), None)
-        moment("state", owner or "program", None, fields if value is None else value)
+        moment("state", place.agent or "program", None, fields if value is None else value)
 
 
 class Memory:

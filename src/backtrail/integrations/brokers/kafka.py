@@ -8,6 +8,7 @@ from typing import Any
 
 from backtrail.integrations.brokers.messages import handle, leave_message, open_receive, open_send
 from backtrail.journal.records import EFFECT
+from backtrail.model import trace_context
 from backtrail.model.codecs import register_codec
 from backtrail.model.values import as_bytes, readable
 from backtrail.runtime.appcode import source_line
@@ -79,7 +80,7 @@ class _Producer:
         if place is None:
             return self._native.produce(self, **given)  # type: ignore[no-any-return]
         headers = list(found.items() if isinstance(found := given.get("headers") or [], dict) else found)
-        own = {name: readable(value) for name, value in headers if name not in ("traceparent", "tracestate")}
+        own = {name: readable(value) for name, value in headers if name not in trace_context.HEADERS}
         message = {"body": readable(given.get("value")), "key": readable(given.get("key")), "headers": own}
         call = open_send(place, given["topic"], BROKER, message)
         if callback := given.pop("on_delivery", None) or given.pop("callback", None):

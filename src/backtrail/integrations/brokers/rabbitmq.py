@@ -8,6 +8,7 @@ from typing import Any
 
 from backtrail.integrations.brokers import amqp_stand_in
 from backtrail.integrations.brokers.messages import handle, leave_message, open_receive, open_send
+from backtrail.model import trace_context
 from backtrail.model.values import as_bytes, readable
 from backtrail.runtime.boundary import CONTROL_FLOW, Call
 from backtrail.runtime.context import at, current
@@ -44,7 +45,7 @@ def install(aio_pika: Any) -> None:
         if place is None:
             return await original(exchange, message, routing_key, **options)
         destination = ".".join(filter(None, (exchange.name, routing_key)))
-        headers = {name: value for name, value in message.headers.items() if name not in ("traceparent", "tracestate")}
+        headers = {name: value for name, value in message.headers.items() if name not in trace_context.HEADERS}
         call = open_send(place, destination, BROKER, {"body": readable(message.body), "headers": headers})
         confirmations = []
 

@@ -46,8 +46,9 @@ def install(module: Any) -> None:
 @forgiving
 def _snapshot(loop: Any, read_channels: Any) -> None:
     if (place := current()) and not any(map(_is_inside_an_agent, loop.tasks.values())):
-        owner = next((outer.name for outer in place.outward() if outer.kind == "agent"), None)
-        moment("state", owner or "graph", None, read_channels(loop.channels, loop.stream_keys), {"automatic": True})
+        moment(
+            "state", place.agent or "graph", None, read_channels(loop.channels, loop.stream_keys), {"automatic": True}
+        )
 
 
 def _is_inside_an_agent(task: Any) -> bool:

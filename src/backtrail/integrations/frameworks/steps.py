@@ -66,9 +66,8 @@ def open_tool(name: str, arguments: Any, function: Any = None) -> Call | None:
 def hand_off(to: str, message: Any) -> None:
     """A send now, and its receive when the agent `to` next begins."""
     if place := current():
-        sender = next((outer.name for outer in place.outward() if outer.kind == "agent"), None)
         markup.send(message, to=to, channel="handoff")
-        _handoffs.setdefault(place.session, defaultdict(deque))[to.casefold()].append((sender, message))
+        _handoffs.setdefault(place.session, defaultdict(deque))[to.casefold()].append((place.agent, message))
 
 
 def hook(owner: Any, *names: str) -> Callable[[Callable[..., Call | None]], None]:

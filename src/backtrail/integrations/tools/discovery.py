@@ -34,10 +34,12 @@ def control(place: Place, format: Format, body: Json) -> None:
     if "tools" not in body and "functions" not in body and "toolConfig" not in body:
         return
     with _lock, suppress(Exception):
-        for name in format.tools(body).keys() - DECLARED_TOOLS:
+        schemas = format.tools(body)
+        undeclared = schemas.keys() - DECLARED_TOOLS
+        for name in undeclared:
             place.session.offer(name)
         settled = _settled_inside if place.covered else _settled
-        wanted = {name for name in format.tools(body) if name not in settled and name not in DECLARED_TOOLS}
+        wanted = undeclared - settled
         if not wanted:
             return
         frames = list(app_frames())
@@ -48,7 +50,7 @@ def control(place: Place, format: Format, body: Json) -> None:
         running = {frame.f_code for frame in frames}
         for name, found in _search(wanted, roots).items():
             if not found and (name, place.covered) not in _sought:
-                found = _in_libraries(name, format.tools(body)[name])
+                found = _in_libraries(name, schemas[name])
             functions = [each for each in found if each.__code__ not in running]
             for function in functions:
                 intercept(function, name, only_inside_effects=place.covered)
